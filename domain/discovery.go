@@ -1,0 +1,148 @@
+package domain
+
+import "time"
+
+// Health says how far a view of the fleet can be trusted.
+type Health string
+
+// The degrees of health.
+const (
+	// Healthy means that the view is current.
+	Healthy Health = "HEALTHY"
+	// Degraded means that part of the view is stale, or held.
+	Degraded Health = "DEGRADED"
+	// Unavailable means that the view is the last one known.
+	Unavailable Health = "UNAVAILABLE"
+)
+
+// MaxListedRecords bounds the rejected records, the bare records and the held
+// workers that a [Report] lists. Its counts include the rest.
+const MaxListedRecords = 1000
+
+// BackendStatus is the state of one registry, as the leader sees it.
+type BackendStatus struct {
+	Source Source
+	// Address has no credentials.
+	Address string
+	Health  Health
+	// Records counts all of the group's records, rejected and bare ones too.
+	Records       int
+	LastSuccessAt time.Time
+	// LastError is empty, and FailingSince zero, unless the backend fails now.
+	LastError    string
+	FailingSince time.Time
+	// Hints names what speeds discovery up between listings; empty if nothing does.
+	Hints string
+	// HoldUntil and HoldReason are set while the store is in doubt.
+	HoldUntil  time.Time
+	HoldReason string
+}
+
+// RejectedRecord is a record that cannot be used. It affects no other.
+type RejectedRecord struct {
+	Source Source
+	Key    string
+	// Authority and Field are empty where they are not known.
+	Authority string
+	Field     string
+	// Reason is a whole sentence: the field, the cause and the fix.
+	Reason string
+	Fix    string
+	Since  time.Time
+}
+
+// BareRecord is a stock Backend.AI record, which has no spec.
+type BareRecord struct {
+	Source    Source
+	Key       string
+	Authority string
+}
+
+// Advice says what to do so that the record's worker is discovered.
+func (BareRecord) Advice() string {
+	return "a stock Backend.AI worker announces no spec: run `rollcall worker --backendai-config FILE` beside it"
+}
+
+// Report is the leader's account of discovery, which every coordinator serves.
+type Report struct {
+	ServiceGroup string
+	Backends     []BackendStatus
+	// Held lists the workers that are ALIVE only because a store is in doubt.
+	Held          []string
+	HeldCount     int
+	Rejected      []RejectedRecord
+	RejectedCount int
+	Bare          []BareRecord
+	BareCount     int
+	// WriteError says why changes cannot be saved now; empty if they can.
+	WriteError string
+	// Refresh is the latest refresh to have been served.
+	Refresh RefreshOutcome
+}
+
+// Tally counts what a listing changed.
+type Tally struct {
+	Added, Updated, Recovered, Lost int
+}
+
+// RefreshOutcome answers every refresh request up to Ticket.
+type RefreshOutcome struct {
+	Ticket int64
+	Tally  Tally
+	// Error is empty if every backend was listed and committed.
+	Error string
+}
+
+// Census counts the fleet.
+type Census struct {
+	Alive, Lost, Terminated int
+	Cordoned                int
+	// DirectOnly, DiscoveredOnly, Both and Mirrored split the ALIVE workers by
+	// who vouches for them.
+	DirectOnly, DiscoveredOnly, Both, Mirrored int
+}
+
+// DiscoveryStatus says whether the coordinator's view can be trusted now.
+type DiscoveryStatus struct {
+	Report
+	Health Health
+	Census Census
+	// LastSyncAt is the latest complete listing of any backend; zero before the first.
+	LastSyncAt  time.Time
+	DirectPhase DirectPhase
+	// Leader reports whether the answering coordinator leads discovery.
+	Leader bool
+	// DatabaseError is set while the database does not answer; the rest of the
+	// status is then the last that was known.
+	DatabaseError string
+	// Now is the answering coordinator's clock.
+	Now time.Time
+}
+
+// StoreIdentity tells one life of a registry from another.
+type StoreIdentity struct {
+	// Name changes when the store, or one shard, may have lost records.
+	Name string
+	// Revision never falls within one life. It is zero where there is none.
+	Revision int64
+}
+
+// BackendMemory is what one leader leaves the next about a backend.
+type BackendMemory struct {
+	Backend  string
+	Identity StoreIdentity
+	// Failing means that an outage was under way.
+	Failing bool
+	// HoldUntil is on the database's clock, which all coordinators share.
+	HoldUntil  time.Time
+	HoldReason string
+}
+
+// StaleVerdict says that a record without a TTL or lease does not count for as
+// long as its heartbeat stays Beat.
+type StaleVerdict struct {
+	Backend    string
+	InstanceID string
+	// Beat is the record's heartbeat, in microseconds on the worker's clock.
+	Beat int64
+}

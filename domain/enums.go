@@ -1,0 +1,144 @@
+package domain
+
+import "strings"
+
+// Status says whether traffic may be sent to a worker.
+type Status string
+
+// The values of the workers.status column.
+const (
+	Alive      Status = "ALIVE"
+	Lost       Status = "LOST"
+	Terminated Status = "TERMINATED"
+)
+
+// Source is a kind of place that evidence of workers comes from.
+type Source string
+
+// The sources, in the order in which they are listed.
+const (
+	SourceRedis  Source = "REDIS"
+	SourceEtcd   Source = "ETCD"
+	SourceDirect Source = "DIRECT"
+)
+
+// FrontendMode says how a worker gives each app an address.
+type FrontendMode string
+
+// The frontend modes, spelled as Backend.AI's database does.
+const (
+	PortMode     FrontendMode = "PORT"
+	WildcardMode FrontendMode = "WILDCARD_DOMAIN"
+)
+
+// Protocol is what a worker proxies.
+type Protocol string
+
+// The protocols, spelled as Backend.AI's database does.
+const (
+	HTTP    Protocol = "HTTP"
+	GRPC    Protocol = "GRPC"
+	HTTP2   Protocol = "HTTP2"
+	TCP     Protocol = "TCP"
+	Preopen Protocol = "PREOPEN"
+	VNC     Protocol = "VNC"
+	RDP     Protocol = "RDP"
+)
+
+// TrafficKind is a kind of app that a worker accepts.
+type TrafficKind string
+
+// The traffic kinds, spelled as Backend.AI's database does.
+const (
+	Interactive TrafficKind = "INTERACTIVE"
+	Inference   TrafficKind = "INFERENCE"
+)
+
+// DirectPhase is how far direct registration has been phased out.
+type DirectPhase string
+
+// The phases, in the order in which an operator goes through them.
+const (
+	DirectEnabled    DirectPhase = "ENABLED"
+	DirectDeprecated DirectPhase = "DEPRECATED"
+	DirectDisabled   DirectPhase = "DISABLED"
+)
+
+var (
+	sources       = []Source{SourceRedis, SourceEtcd, SourceDirect}
+	frontendModes = []FrontendMode{PortMode, WildcardMode}
+	protocols     = []Protocol{HTTP, GRPC, HTTP2, TCP, Preopen, VNC, RDP}
+	trafficKinds  = []TrafficKind{Interactive, Inference}
+	directPhases  = []DirectPhase{DirectEnabled, DirectDeprecated, DirectDisabled}
+)
+
+// Wire is the mode as Backend.AI's records and REST bodies spell it.
+func (m FrontendMode) Wire() string {
+	if m == WildcardMode {
+		return "wildcard"
+	}
+	return strings.ToLower(string(m))
+}
+
+// Wire is the protocol as Backend.AI's records and REST bodies spell it.
+func (p Protocol) Wire() string {
+	if p == HTTP2 {
+		return "h2"
+	}
+	return strings.ToLower(string(p))
+}
+
+// Wire is the kind as Backend.AI's records and REST bodies spell it.
+func (k TrafficKind) Wire() string { return strings.ToLower(string(k)) }
+
+// Wire is the phase as the --direct-registration flag spells it.
+func (p DirectPhase) Wire() string { return strings.ToLower(string(p)) }
+
+// ParseFrontendMode accepts a mode's name or wire value, in any letter case.
+func ParseFrontendMode(text string) (FrontendMode, error) {
+	return parseEnum("frontend_mode", text, frontendModes)
+}
+
+// ParseProtocol accepts a protocol's name or wire value, in any letter case.
+func ParseProtocol(text string) (Protocol, error) {
+	return parseEnum("protocol", text, protocols)
+}
+
+// ParseTrafficKind accepts a kind's name in any letter case.
+func ParseTrafficKind(text string) (TrafficKind, error) {
+	return parseEnum("accepted_traffics", text, trafficKinds)
+}
+
+// ParseDirectPhase accepts a phase's name in any letter case.
+func ParseDirectPhase(text string) (DirectPhase, error) {
+	return parseEnum("direct-registration", text, directPhases)
+}
+
+type wireEnum interface {
+	~string
+	Wire() string
+}
+
+// parseEnum also takes Python's "AppMode.INFERENCE", which names its class.
+func parseEnum[E wireEnum](field, text string, values []E) (E, error) {
+	word := strings.TrimSpace(text)
+	word = word[strings.LastIndexByte(word, '.')+1:]
+	for _, value := range values {
+		if strings.EqualFold(word, string(value)) || strings.EqualFold(word, value.Wire()) {
+			return value, nil
+		}
+	}
+	return "", unknownEnum(field, text, values)
+}
+
+func unknownEnum[E wireEnum](field, text string, values []E) error {
+	words := make([]string, len(values))
+	for i, value := range values {
+		words[i] = value.Wire()
+	}
+	problem := Excerpt(text) + " is not known"
+	if text == "" {
+		problem = "is missing"
+	}
+	return &FieldError{field, problem, "use one of " + strings.Join(words, ", ")}
+}

@@ -1,0 +1,260 @@
+package domain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Intent is everything that can happen to a worker in one transaction. The zero
+// value only repairs, or mirrors, a row that somebody else has changed.
+type Intent struct {
+	Evidence
+	// Restarted names an instance, known only by its address, that registered
+	// anew: it is a new process under the old name.
+	Restarted string
+	// Cordon sets or replaces the cordon, and Uncordon lifts it.
+	Cordon   *Cordon
+	Uncordon bool
+	// Retire makes the worker TERMINATED.
+	Retire bool
+}
+
+// Setting is what [Reconcile] needs to know of the world.
+type Setting struct {
+	Now time.Time
+	// NewID gives the id of a worker that has none.
+	NewID func() uuid.UUID
+	// Shared means that Backend.AI's coordinator writes the table too. A row is
+	// then ours only while we hold live evidence for it.
+	Shared bool
+	// BackendAIVouches means that this worker heartbeats to Backend.AI's
+	// coordinator, so the end of our evidence is not the end of the worker.
+	BackendAIVouches bool
+}
+
+// Reconcile decides what becomes of one worker. It is the only place where a
+// status is decided.
+func Reconcile(stored Stored, intent Intent, setting Setting) Outcome {
+	before, now := stored.Worker, setting.Now
+	w, arrival, departure := before.forgetting(intent.Restarted).applied(intent.Evidence, now)
+	if before.ID == uuid.Nil {
+		if len(w.Instances) == 0 {
+			return Outcome{Worker: before}
+		}
+		w.ID, w.CreatedAt = setting.NewID(), now
+	}
+	var cordonNote string
+	w.Cordon, cordonNote = nextCordon(before.Cordon, intent, now)
+	if intent.Retire {
+		w.RetiredIDs = withIDsOf(w.RetiredIDs, w.Instances)
+	}
+
+	w, why := judged(w, stored, arrival, departure, setting)
+	if intent.Retire {
+		w.Status, why = Terminated, cause{reason: Retired}
+	}
+	if w.Status != before.Status {
+		w.StatusReason, w.StatusChangedAt = why.reason, now
+	}
+	// A row of somebody else's is brought back only by them.
+	if w.Mirrored && before.Mirrored && stored.Row == nil {
+		return saved(Outcome{Worker: w}, before, why, cordonNote, now)
+	}
+
+	outcome := Outcome{Worker: w, Row: wantedRow(w, stored.Row)}
+	if stored.Row == nil || len(stored.Row.Diff(*outcome.Row)) > 0 {
+		outcome.WriteRow, outcome.Worker.UpdatedAt = true, now
+	}
+	return saved(outcome, before, why, cordonNote, now)
+}
+
+// forgetting drops what is known of the process that had this address before.
+func (w Worker) forgetting(instanceID string) Worker {
+	if !namedByAddress(instanceID) {
+		return w
+	}
+	w.RetiredIDs = without(w.RetiredIDs, []string{instanceID})
+	w.Instances = slices.DeleteFunc(slices.Clone(w.Instances), func(i Instance) bool { return i.InstanceID == instanceID })
+	return w
+}
+
+func nextCordon(current *Cordon, intent Intent, now time.Time) (next *Cordon, note string) {
+	switch {
+	case intent.Cordon != nil:
+		if current != nil && current.Reason == intent.Cordon.Reason && current.ExpiresAt.Equal(intent.Cordon.ExpiresAt) {
+			return current, ""
+		}
+		if intent.Cordon.Reason == "" {
+			return intent.Cordon, "cordoned"
+		}
+		return intent.Cordon, "cordoned: " + intent.Cordon.Reason
+	case current == nil:
+		return nil, ""
+	case intent.Uncordon:
+		return nil, "cordon lifted"
+	case !current.ExpiresAt.IsZero() && !now.Before(current.ExpiresAt):
+		return nil, "cordon expired"
+	}
+	return current, ""
+}
+
+func withIDsOf(ids []string, instances []Instance) []string {
+	ids = slices.Clone(ids)
+	for _, instance := range instances {
+		if !slices.Contains(ids, instance.InstanceID) {
+			ids = append(ids, instance.InstanceID)
+		}
+	}
+	return ids
+}
+
+// judged gives the worker the status, spec and owner that its instances call for.
+func judged(w Worker, stored Stored, arrival, departure cause, setting Setting) (Worker, cause) {
+	before := stored.Worker
+	live := w.Instances
+	if len(w.RetiredIDs) > 0 {
+		live = slices.DeleteFunc(slices.Clone(live), func(i Instance) bool { return slices.Contains(w.RetiredIDs, i.InstanceID) })
+	}
+	if len(live) > 0 {
+		w = vouchedFor(w, live, stored.Row)
+		arrival.reason = arrivalReason(before.Status, arrival.source)
+		arrival.source = cmp.Or(arrival.source, departure.source)
+		return w, arrival
+	}
+
+	neverOurs := before.Status == "" || before.Mirrored
+	if neverOurs || setting.Shared && setting.BackendAIVouches && len(w.Instances) == 0 {
+		return mirroring(w, stored), cause{reason: Mirrored}
+	}
+	w.Nodes = 0
+	w.Mirrored = setting.Shared && len(w.Instances) == 0
+	if w.Status == Alive {
+		w.Status = Lost
+	}
+	return w, departure
+}
+
+func vouchedFor(w Worker, live []Instance, row *Row) Worker {
+	marker := w.Spec.TraefikMarkerPath
+	if row != nil {
+		marker = row.Spec.TraefikMarkerPath
+	}
+	w.Status, w.Mirrored = Alive, false
+	w.Spec = live[len(live)-1].Spec
+	w.Spec.TraefikMarkerPath = cmp.Or(w.Spec.TraefikMarkerPath, marker)
+	if len(live) == len(w.Instances) {
+		w.RetiredIDs = nil
+	}
+
+	w.Nodes, w.Sources = 0, nil
+	for _, source := range sources {
+		// Two backends of one source may hold the same instance; copies are adjacent.
+		count, last := 0, ""
+		for _, instance := range live {
+			if instance.Source == source && instance.InstanceID != last {
+				count, last = count+1, instance.InstanceID
+			}
+		}
+		if count > 0 {
+			w.Nodes, w.Sources = max(w.Nodes, count), append(w.Sources, source)
+		}
+	}
+	return w
+}
+
+func arrivalReason(previous Status, source Source) Reason {
+	switch {
+	case previous != "":
+		return Recovered
+	case source == SourceDirect:
+		return Registered
+	default:
+		return Discovered
+	}
+}
+
+// mirroring takes the row's word for everything but what our own cordon hides.
+func mirroring(w Worker, stored Stored) Worker {
+	w.Mirrored = true
+	if stored.Row == nil {
+		w.Nodes = 0
+		if w.Status == Alive {
+			w.Status = Lost
+		}
+		return w
+	}
+	traffics := w.Spec.AcceptedTraffics
+	w.Spec, w.Nodes = stored.Row.Spec, stored.Row.Nodes
+	if stored.Worker.Cordon != nil && len(w.Spec.AcceptedTraffics) == 0 {
+		w.Spec.AcceptedTraffics = traffics
+	}
+	w.Status = stored.Row.Status
+	if w.Status != Alive && w.Status != Terminated {
+		w.Status = Lost
+	}
+	if w.Status == Alive {
+		w.Sources = nil
+	}
+	return w
+}
+
+func wantedRow(w Worker, current *Row) *Row {
+	row := Row{Status: w.Status, Nodes: w.Nodes, AvailableSlots: w.Spec.AvailableSlots(), Spec: w.Spec}
+	if len(w.OtherFilters) > 0 {
+		row.Spec.AppFilters = without(w.Spec.AppFilters, w.OtherFilters)
+	}
+	if w.Cordon != nil {
+		row.Spec.AcceptedTraffics = nil
+	}
+	if w.Mirrored && current != nil {
+		row.AvailableSlots = current.AvailableSlots
+		if w.Status == Lost && current.Status != Alive {
+			row.Status = current.Status // text that we do not know is not ours to mend
+		}
+	}
+	return &row
+}
+
+// saved adds the events that tell the outcome from before, and asks for a save
+// if anything differs.
+func saved(o Outcome, before Worker, why cause, cordonNote string, now time.Time) Outcome {
+	w := o.Worker
+	add := func(e Event) {
+		e.WorkerID, e.Authority, e.To, e.At = w.ID, w.Authority, w.Status, now
+		if e.Kind != StatusEvent {
+			e.From = w.Status
+		}
+		o.Events = append(o.Events, e)
+	}
+	sameInstances := slices.EqualFunc(before.Instances, w.Instances, Instance.saysTheSame)
+	if w.Status != before.Status {
+		add(Event{Kind: StatusEvent, From: before.Status, Reason: why.reason, Source: why.source})
+	} else if !sameInstances || w.Nodes != before.Nodes {
+		add(Event{Kind: InstancesEvent, Source: why.source, Note: instancesNote(w)})
+	}
+	if before.Status != "" {
+		if fields := before.Spec.Diff(w.Spec); len(fields) > 0 {
+			add(Event{Kind: SpecEvent, Source: why.source, Fields: fields})
+		}
+	}
+	if cordonNote != "" {
+		add(Event{Kind: CordonEvent, Note: cordonNote})
+	}
+	o.Save = o.WriteRow || len(o.Events) > 0 || w.Mirrored != before.Mirrored ||
+		!slices.Equal(w.RetiredIDs, before.RetiredIDs) || !slices.Equal(w.DepartedIDs, before.DepartedIDs)
+	return o
+}
+
+func instancesNote(w Worker) string {
+	switch {
+	case w.Mirrored:
+		return fmt.Sprintf("nodes is now %d", w.Nodes)
+	case w.Status != Alive:
+		return "a retired instance changed"
+	}
+	return fmt.Sprintf("now %s in %s", liveInstances(w.Nodes), sourceList(w.Sources))
+}

@@ -1,0 +1,71 @@
+package ports
+
+import (
+	"context"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// Leadership is the right to lead discovery. Another coordinator can take it
+// within 3 s of the holder's death, and within 12 s of its freezing, even in
+// the middle of a transaction. From then on the database itself fails this
+// value's writes, with [ErrNotLeader].
+type Leadership interface {
+	Updater
+
+	// Lost is closed once the leadership has ended, or can no longer be confirmed.
+	Lost() <-chan struct{}
+	// Resign ends the leadership within a bounded time. Repeating it is harmless.
+	Resign()
+
+	// Inherit returns what earlier leaders left.
+	Inherit(ctx context.Context) (Inheritance, error)
+	// Remember saves a memo in one transaction.
+	Remember(ctx context.Context, memo Memo) error
+	// Pulse tells the other coordinators that the backends were listed, and
+	// writes no row.
+	Pulse(ctx context.Context, listedAt []time.Time) error
+
+	// Drifted returns the authorities whose workers row, or filter rows of ours,
+	// are not as the last update found or left them. That includes a row which
+	// no update has seen, and one that was deleted. It writes nothing.
+	Drifted(ctx context.Context) ([]string, error)
+	// Overdue returns what time has caught up with: the direct instances that the
+	// database has not heard from for longer than silence, on its own clock, and
+	// the workers whose cordon has expired by now. Its cost follows its answer.
+	Overdue(ctx context.Context, silence time.Duration, now time.Time) (Overdue, error)
+	// Prune removes the oldest events, up to the first that is not before the
+	// given time, without holding up updates.
+	Prune(ctx context.Context, before time.Time) error
+}
+
+// Inheritance is the state that outlives a leader.
+type Inheritance struct {
+	// Now is the database's clock.
+	Now time.Time
+	// Instances are all that are stored, except the direct ones.
+	Instances []domain.InstanceRef
+	Backends  []domain.BackendMemory
+	Stale     []domain.StaleVerdict
+	// Progress is, by name, the latest event that each sink has taken.
+	Progress map[string]domain.Cursor
+}
+
+// Memo changes the inheritance and the report. Its zero fields change nothing.
+type Memo struct {
+	// Backends replace those of the same name.
+	Backends []domain.BackendMemory
+	// Forget drops the named backends and their verdicts.
+	Forget []string
+	// Stale are saved, and Pardoned are dropped whatever their Beat.
+	Stale, Pardoned []domain.StaleVerdict
+	Progress        map[string]domain.Cursor
+	Report          *domain.Report
+}
+
+// Overdue is the answer of [Leadership.Overdue].
+type Overdue struct {
+	Silent         []domain.InstanceRef
+	ExpiredCordons []string
+}
