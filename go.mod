@@ -109,3 +109,5 @@ require (
 )
 
 tool github.com/99designs/gqlgen
+
+ignore node_modules
