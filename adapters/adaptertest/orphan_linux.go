@@ -1,0 +1,5 @@
+package adaptertest
+
+import "syscall"
+
+func signalWhenOrphaned(attr *syscall.SysProcAttr, sig syscall.Signal) { attr.Pdeathsig = sig }
