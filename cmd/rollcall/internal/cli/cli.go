@@ -1,0 +1,189 @@
+// Package cli turns a struct of kong commands into a program.
+//
+// Every flag is also a ROLLCALL_* variable and a key of the --config file, with
+// no tag needed. A slice flag is repeatable, and is split only if it has a sep
+// tag. A time.Duration must be positive unless it has a zero tag, so its zero
+// value means "not given". An enum is read in any letter case.
+//
+// A command that returns a [*domain.FieldError] exits with status 2, and the
+// error's field is shown as a flag if the command has one of that name. Any
+// other error exits with status 1.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"reflect"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// Process is what the operating system gives a program.
+type Process struct {
+	Args, Environ  []string
+	Stdout, Stderr io.Writer
+}
+
+type globals struct {
+	Config    string           `placeholder:"FILE" help:"TOML file whose keys are named like the flags."`
+	LogFormat string           `enum:"text,json" default:"text" help:"One of ${enum}."`
+	LogLevel  string           `enum:"debug,info,warn,error" default:"info" help:"One of ${enum}."`
+	Version   kong.VersionFlag `help:"Print the version."`
+}
+
+func (g globals) logger(w io.Writer) *slog.Logger {
+	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
+	options := &slog.HandlerOptions{Level: levels[g.LogLevel]}
+	if g.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}
+
+// Main runs the command that the arguments select, and returns the exit status.
+func Main(ctx context.Context, commands any, p Process) int {
+	var g globals
+	answered := false // by --help or --version
+	settings := newSettings(p.Environ)
+	parser := kong.Must(commands,
+		kong.Name("rollcall"),
+		kong.Description("Service discovery for Backend.AI's proxy workers. Try `rollcall dev`.\n\n"+
+			"Every flag is also a variable (--log-level is ROLLCALL_LOG_LEVEL) and a key in the --config file."),
+		kong.Embed(&g),
+		kong.Vars{"version": "rollcall " + Version()},
+		kong.Writers(p.Stdout, p.Stderr),
+		kong.Exit(func(int) { answered = true }),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 110}),
+		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(decodeDuration)),
+		kong.KindMapper(reflect.Int, kong.MapperFunc(decodeInt)),
+		kong.PostBuild(applyConventions),
+		kong.Resolvers(settings),
+	)
+
+	args := p.Args
+	switch {
+	case len(args) == 0:
+		args = []string{"--help"}
+	case args[0] == "help":
+		args = append(args[1:len(args):len(args)], "--help")
+	case args[0] == "version":
+		args = []string{"--version"}
+	case args[0] == completeCommand:
+		fmt.Fprint(p.Stdout, complete(parser.Model.Node, args[1:]))
+		return 0
+	}
+
+	invocation, err := kong.Trace(parser, args)
+	if err = cmp.Or(err, invocation.Error); err == nil {
+		// The file's faults must not keep anybody from the help.
+		if err = settings.load(invocation); err == nil || asksForHelp(invocation) {
+			invocation, err = parser.Parse(args)
+		}
+	}
+	if answered {
+		return 0
+	}
+	if err != nil {
+		fmt.Fprintf(p.Stderr, "rollcall: %s\nRun `%s --help` for usage.\n", redact(err.Error()), commandOf(parser, args))
+		return exitUsage
+	}
+
+	log := g.logger(p.Stderr)
+	for name, meant := range settings.misspeltVariables(parser.Model.Node) {
+		log.Warn("variable is ignored", "variable", name, "did_you_mean", meant)
+	}
+	invocation.BindTo(ctx, (*context.Context)(nil))
+	invocation.BindTo(p.Stdout, (*io.Writer)(nil))
+	if err = invocation.Run(log); err == nil {
+		return 0
+	}
+	message, status := explain(err, invocation.Flags())
+	if g.LogFormat == "json" {
+		log.Error("command failed", "error", message)
+	} else {
+		fmt.Fprintln(p.Stderr, "rollcall:", message)
+	}
+	return status
+}
+
+func applyConventions(k *kong.Kong) error {
+	for _, flag := range allFlags(k.Model.Node) {
+		if flag.IsSlice() && !flag.Tag.Has("sep") {
+			flag.Tag.Sep = -1
+		}
+		if flag.Enum != "" && flag.Target.Kind() == reflect.String {
+			flag.Mapper = kong.MapperFunc(decodeEnum)
+		}
+	}
+	return nil
+}
+
+func allFlags(node *kong.Node) []*kong.Flag {
+	flags := append([]*kong.Flag(nil), node.Flags...)
+	for _, child := range node.Children {
+		flags = append(flags, allFlags(child)...)
+	}
+	return flags
+}
+
+func asksForHelp(invocation *kong.Context) bool {
+	for _, step := range invocation.Path {
+		if step.Flag != nil && !configurable(step.Flag) {
+			return true
+		}
+	}
+	return false
+}
+
+func commandOf(parser *kong.Kong, args []string) string {
+	for _, arg := range args {
+		if command := child(parser.Model.Node, arg); command != nil {
+			return "rollcall " + command.Name
+		}
+	}
+	return "rollcall"
+}
+
+func child(node *kong.Node, name string) *kong.Node {
+	for _, command := range node.Children {
+		if command.Name == name {
+			return command
+		}
+	}
+	return nil
+}
+
+func explain(err error, flags []*kong.Flag) (message string, status int) {
+	message = redact(err.Error())
+	bad, ok := errors.AsType[*domain.FieldError](err)
+	if !ok {
+		return message, exitFailure
+	}
+	for _, flag := range flags {
+		// A record's "app_filters[0].key" is the flag --app-filter.
+		field, _, _ := strings.Cut(kebab(bad.Field), "[")
+		if field == flag.Name || field == flag.Name+"s" {
+			return strings.Replace(message, bad.Field+":", "--"+flag.Name+":", 1), exitUsage
+		}
+	}
+	return message, exitUsage
+}
+
+var userinfo = regexp.MustCompile(`://[^\s/:@]*:\S*@`)
+
+// redact is the last defence, for errors that repeat a misplaced argument.
+func redact(message string) string { return userinfo.ReplaceAllString(message, "://***@") }

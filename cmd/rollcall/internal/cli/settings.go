@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+const variablePrefix = "ROLLCALL_"
+
+// setting is a flag's value from somewhere other than the command line.
+type setting struct {
+	// origin names the variable, or the file and key.
+	origin string
+	values []string
+	// list says that values are separate already.
+	list bool
+	// own says that the setting is in the table of the running command.
+	own bool
+}
+
+// layer holds settings by flag name.
+type layer map[string]setting
+
+// settings is the kong.Resolver for variables and the file.
+type settings struct {
+	variables layer
+	// layers are in order of precedence. The first names the flags that were given.
+	layers []layer
+}
+
+func newSettings(environ []string) *settings {
+	variables := layer{}
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		if key, ours := strings.CutPrefix(name, variablePrefix); ours && value != "" {
+			variables[kebab(key)] = setting{origin: name, values: []string{value}}
+		}
+	}
+	return &settings{variables: variables}
+}
+
+func kebab(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
+
+func configurable(flag *kong.Flag) bool { return flag.Name != "help" && flag.Name != "version" }
+
+// load reads the file that the traced command line, or else the variable, names.
+func (s *settings) load(traced *kong.Context) error {
+	given := layer{}
+	for _, step := range traced.Path {
+		if step.Flag != nil {
+			given[step.Flag.Name] = setting{values: []string{fmt.Sprint(traced.FlagValue(step.Flag))}}
+		}
+	}
+	s.layers = []layer{given, s.variables}
+	config, ok := s.find("config")
+	if !ok || config.values[0] == "" || traced.Selected() == nil {
+		return nil
+	}
+	tables, err := readFile(config.values[0], traced.Model.Node)
+	s.layers = append(s.layers, tables[traced.Selected().Name], tables[""])
+	return err
+}
+
+// find treats --x and --x-file as one setting, so that either overrides the other.
+func (s *settings) find(name string) (setting, bool) {
+	twin, isFile := strings.CutSuffix(name, "-file")
+	if !isFile {
+		twin = name + "-file"
+	}
+	for _, layer := range s.layers {
+		if found, ok := layer[name]; ok {
+			return found, true
+		}
+		if _, ok := layer[twin]; ok {
+			break
+		}
+	}
+	return setting{}, false
+}
+
+func (s *settings) Validate(*kong.Application) error { return nil }
+
+func (s *settings) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+	found, ok := s.find(flag.Name)
+	if !ok || !configurable(flag) || meantForAnother(found, flag, ctx.Model.Node) {
+		return nil, nil
+	}
+	value, err := found.valueFor(flag)
+	if err == nil {
+		// Try the value here, where an error can name its origin.
+		decoding := &kong.DecodeContext{Value: flag.Value, Scan: kong.Scan().PushTyped(value, kong.FlagValueToken)}
+		err = flag.Mapper.Decode(decoding, reflect.New(flag.Target.Type()).Elem())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", found.origin, err)
+	}
+	return value, nil
+}
+
+// meantForAnother lets commands share a file or an environment although their
+// flags of one name take different words, as --direct-registration does.
+func meantForAnother(found setting, flag *kong.Flag, root *kong.Node) bool {
+	if flag.Enum == "" || len(found.values) != 1 {
+		return false
+	}
+	takes := func(f *kong.Flag) bool { return f.Name == flag.Name && f.EnumMap()[strings.ToLower(found.values[0])] }
+	return !found.own && !takes(flag) && slices.ContainsFunc(allFlags(root), takes)
+}
+
+// nextURL finds the comma between two URLs, and not those between one URL's hosts.
+var nextURL = regexp.MustCompile(`,(\s*[a-z][a-z+]*://)`)
+
+func (s setting) valueFor(flag *kong.Flag) (any, error) {
+	if !flag.IsSlice() {
+		if len(s.values) != 1 {
+			return nil, fmt.Errorf("takes one value, not a list; write it as in %s", flag.String())
+		}
+		return s.values[0], nil
+	}
+	items := s.values
+	switch {
+	case s.list:
+	case strings.HasPrefix(items[0], `["`) || items[0] == "[]":
+		var parsed []string
+		if json.Unmarshal([]byte(items[0]), &parsed) != nil {
+			return nil, errors.New(`is not a JSON list of strings; write ["a", "b"]`)
+		}
+		items = parsed
+	case flag.Tag.Sep != -1:
+		items = strings.Fields(strings.ReplaceAll(items[0], string(flag.Tag.Sep), " "))
+	case strings.Contains(flag.PlaceHolder, "="): // a KEY=VALUE may hold any text
+		items = strings.Split(strings.TrimSpace(items[0]), "\n")
+	default:
+		items = strings.Fields(nextURL.ReplaceAllString(items[0], " $1"))
+	}
+	list := make([]any, len(items))
+	for i, item := range items {
+		list[i] = item
+	}
+	return list, nil
+}
+
+// misspeltVariables yields only near misses: Kubernetes sets ROLLCALL_* variables
+// of its own for a Service of that name.
+func (s *settings) misspeltVariables(root *kong.Node) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		names := flagNames(allFlags(root))
+		for key, variable := range s.variables {
+			if meant := nearest(key, names, 2); meant != "" && meant != key {
+				if !yield(variable.origin, variablePrefix+strings.ToUpper(strings.ReplaceAll(meant, "-", "_"))) {
+					return
+				}
+			}
+		}
+	}
+}
