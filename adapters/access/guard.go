@@ -1,0 +1,124 @@
+// Package access decides who may call a coordinator, and from where.
+//
+// A token is the secret, the read token, or an HS256 JWT, which has the rights
+// of whichever of the two signed it. Without a secret every caller is an
+// operator, so only requests from this machine, addressed to a loopback name,
+// are served. Browsers are served on the coordinator's own origin and on those
+// that are allowed. A [Guard] does no I/O and is safe for concurrent use.
+package access
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// Config says who has access. The zero value gives full access to this machine alone.
+type Config struct {
+	// Secret gives full access.
+	Secret string
+	// ReadToken allows queries and subscriptions. It needs a Secret.
+	ReadToken string
+	// AllowedOrigins are the pages, such as https://admin.example.com, that may
+	// embed or call us. "*" allows every page, and needs a Secret.
+	AllowedOrigins []string
+}
+
+// Guard enforces a [Config].
+type Guard struct {
+	// keys is empty when there is no secret.
+	keys    []key
+	origins []string
+}
+
+// New returns a [*domain.FieldError] for a config that is unsafe or cannot work.
+func New(config Config) (*Guard, error) {
+	if err := cmp.Or(checkKey("api-secret", config.Secret), checkKey("read-token", config.ReadToken)); err != nil {
+		return nil, err
+	}
+	switch {
+	case config.ReadToken != "" && config.Secret == "":
+		return nil, &domain.FieldError{Field: "read-token", Problem: "restricts nobody without a secret", Fix: "set api-secret too"}
+	case config.ReadToken != "" && config.ReadToken == config.Secret:
+		return nil, &domain.FieldError{Field: "read-token", Problem: "equals the secret, so it gives full access", Fix: "choose another"}
+	}
+	guard := &Guard{}
+	if config.Secret != "" {
+		guard.keys = append(guard.keys, newKey(config.Secret, domain.Operator))
+	}
+	if config.ReadToken != "" {
+		guard.keys = append(guard.keys, newKey(config.ReadToken, domain.Viewer))
+	}
+	for _, text := range config.AllowedOrigins {
+		if text == anyOrigin && guard.open() {
+			return nil, &domain.FieldError{Field: "allow-origin", Problem: `"*" gives every web page full access without a secret`, Fix: "name the origins, or set api-secret"}
+		}
+		origin, err := parseOrigin(text)
+		if err != nil {
+			return nil, err
+		}
+		guard.origins = append(guard.origins, origin)
+	}
+	return guard, nil
+}
+
+func (g *Guard) open() bool { return len(g.keys) == 0 }
+
+// AuthenticateRequest checks where the request comes from, then its token. Its
+// error wraps [domain.ErrForbidden] or [domain.ErrUnauthenticated].
+func (g *Guard) AuthenticateRequest(r *http.Request) (domain.Grant, error) {
+	if err := g.admit(r); err != nil {
+		return domain.Grant{}, err
+	}
+	return g.Authenticate(Token(r.Header))
+}
+
+// Authorize is [Guard.AuthenticateRequest] for a request that needs role.
+func (g *Guard) Authorize(r *http.Request, role domain.Role) error {
+	grant, err := g.AuthenticateRequest(r)
+	if err == nil && grant.Role < role {
+		return fmt.Errorf("%w: this token may only read; use the secret", domain.ErrForbidden)
+	}
+	return err
+}
+
+// Require answers 401 or 403 to the requests that [Guard.Authorize] refuses.
+func (g *Guard) Require(role domain.Role, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := g.Authorize(r, role); err != nil {
+			refuse(w, err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// Token returns the token in X-BackendAI-Token or, failing that, in
+// Authorization, without a leading "Bearer" or "BackendAI".
+func Token(header http.Header) string {
+	value := strings.TrimSpace(cmp.Or(header.Get("X-BackendAI-Token"), header.Get("Authorization")))
+	scheme, token, found := strings.Cut(value, " ")
+	if found && (strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "BackendAI")) {
+		return strings.TrimSpace(token)
+	}
+	return value
+}
+
+// refuse answers in GraphQL's shape, since it also stands in front of /graphql.
+func refuse(w http.ResponseWriter, err error) {
+	status, code := http.StatusForbidden, "FORBIDDEN"
+	if errors.Is(err, domain.ErrUnauthenticated) {
+		status, code = http.StatusUnauthorized, "UNAUTHENTICATED"
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]any{ // only a client that has gone can fail this
+		"errors": []any{map[string]any{"message": err.Error(), "extensions": map[string]string{"code": code}}},
+	})
+}

@@ -1,0 +1,99 @@
+package access
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// key is the secret or the read token.
+type key struct {
+	text []byte
+	// digest is what tokens are compared with, so that timing tells nothing of the length.
+	digest [sha256.Size]byte
+	role   domain.Role
+}
+
+func newKey(text string, role domain.Role) key {
+	return key{text: []byte(text), digest: sha256.Sum256([]byte(text)), role: role}
+}
+
+func checkKey(field, text string) error {
+	if text != strings.TrimSpace(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		return &domain.FieldError{Field: field, Problem: "has a control character, or a space at one end, which no HTTP header can carry", Fix: "remove it"}
+	}
+	return nil
+}
+
+// Authenticate returns what token proves. Its error wraps [domain.ErrUnauthenticated].
+func (g *Guard) Authenticate(token string) (domain.Grant, error) {
+	if g.open() {
+		return domain.Grant{Role: domain.Operator}, nil
+	}
+	if token == "" {
+		return domain.Grant{}, unauthenticated("send it as `Authorization: Bearer TOKEN`")
+	}
+	digest := sha256.Sum256([]byte(token))
+	for _, key := range g.keys {
+		if subtle.ConstantTimeCompare(digest[:], key.digest[:]) == 1 {
+			return domain.Grant{Role: key.role}, nil
+		}
+	}
+	for _, key := range g.keys {
+		// The library checks the signature before the times.
+		switch grant, err := key.verify(token); {
+		case err == nil:
+			return grant, nil
+		case errors.Is(err, jwt.ErrTokenExpired):
+			return domain.Grant{}, unauthenticated("this one has expired")
+		case errors.Is(err, jwt.ErrTokenNotValidYet):
+			return domain.Grant{}, unauthenticated("this one is not valid yet")
+		}
+	}
+	return domain.Grant{}, unauthenticated("this one is not the secret, the read token or an HS256 JWT signed with either")
+}
+
+func (k key) verify(token string) (domain.Grant, error) {
+	// Claims other than the times are the host's own, and may have any type.
+	var claims struct {
+		jwt.RegisteredClaims
+		Subject any `json:"sub"`
+		ID      any `json:"jti"`
+	}
+	_, err := jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return k.text, nil },
+		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}))
+	if err != nil {
+		return domain.Grant{}, err
+	}
+	grant := domain.Grant{Role: k.role}
+	if claims.ExpiresAt != nil {
+		grant.ExpiresAt = claims.ExpiresAt.Time
+	}
+	return grant, nil
+}
+
+func unauthenticated(why string) error {
+	return fmt.Errorf("%w: %s", domain.ErrUnauthenticated, why)
+}
+
+// MintViewerToken returns a JWT with the rights of readToken that expires after
+// lifetime, for a host application to hand to a browser. Never pass the secret:
+// a JWT signed with it has full access.
+func MintViewerToken(readToken string, lifetime time.Duration) (string, error) {
+	if readToken == "" {
+		return "", &domain.FieldError{Field: "read-token", Problem: "is missing", Fix: "pass the coordinator's read token"}
+	}
+	if lifetime < time.Second {
+		return "", &domain.FieldError{Field: "lifetime", Problem: lifetime.String() + " is too short", Fix: "use a second or more"}
+	}
+	claims := jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(time.Now().Add(lifetime))}
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(readToken))
+}
