@@ -1,0 +1,126 @@
+// Package webhook posts events to an HTTP endpoint, signed as the Standard
+// Webhooks specification describes.
+//
+// A [Sink] makes one attempt for each call, and is safe for concurrent use. The
+// coordinator orders, retries and resumes deliveries. An event keeps its
+// webhook-id in every attempt, so a receiver can drop repeats.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+const (
+	// timeout is the shortest that the specification recommends.
+	timeout = 15 * time.Second
+	// maxReply is how much of a reply is read so that its connection can be reused.
+	maxReply = 64 << 10
+)
+
+// Config describes one endpoint.
+type Config struct {
+	// URL is treated as a secret, apart from its host.
+	URL string
+	// Secret is "whsec_" and the base64 of at least 24 random bytes. While a secret
+	// is being replaced, give both, separated by white space.
+	Secret string
+	// Kinds are the events to send; empty means all.
+	Kinds []domain.EventKind
+}
+
+// Sink is a [ports.Sink] for one endpoint.
+type Sink struct {
+	url    string
+	name   string
+	keys   signingKeys
+	kinds  []domain.EventKind
+	client *http.Client
+}
+
+// New returns a [*domain.FieldError] for a bad URL or secret.
+func New(config Config) (*Sink, error) {
+	endpoint, err := url.Parse(config.URL)
+	if err != nil || endpoint.Hostname() == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+		return nil, &domain.FieldError{Field: "webhook", Problem: "is not an HTTP URL", Fix: "write https://host/path"}
+	}
+	keys, err := parseSecret(config.Secret)
+	if err != nil {
+		return nil, err
+	}
+	// A new password is the same endpoint, and keeps its place in the log.
+	endpoint.User = nil
+	digest := sha256.Sum256([]byte(endpoint.String()))
+	return &Sink{
+		url:   config.URL,
+		name:  fmt.Sprintf("%s/%x", endpoint.Host, digest[:4]),
+		keys:  keys,
+		kinds: slices.Clone(config.Kinds),
+		client: &http.Client{
+			Timeout: timeout,
+			// Following a redirect would turn the POST into a GET, and lose the event.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}, nil
+}
+
+// Name is the endpoint's host and a digest of the rest of its URL.
+func (s *Sink) Name() string { return s.name }
+
+// Deliver posts the change, and succeeds only on a 2xx reply.
+func (s *Sink) Deliver(ctx context.Context, change domain.Change) error {
+	if len(s.kinds) > 0 && !slices.Contains(s.kinds, change.Kind) {
+		return nil
+	}
+	if err := s.post(ctx, change); err != nil {
+		if withURL, ok := errors.AsType[*url.Error](err); ok {
+			err = withURL.Err
+		}
+		return fmt.Errorf("post to webhook %s: %w", s.name, err)
+	}
+	return nil
+}
+
+func (s *Sink) post(ctx context.Context, change domain.Change) error {
+	body, err := json.Marshal(newPayload(change))
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	id, sentAt := change.Cursor.String(), strconv.FormatInt(time.Now().Unix(), 10)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "rollcall")
+	request.Header.Set("Webhook-Id", id)
+	request.Header.Set("Webhook-Timestamp", sentAt)
+	request.Header.Set("Webhook-Signature", s.keys.sign(id, sentAt, body))
+
+	reply, err := s.client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	_, _ = io.CopyN(io.Discard, reply.Body, maxReply)
+	switch reply.StatusCode / 100 {
+	case 2:
+		return nil
+	case 3:
+		return fmt.Errorf("status %d: redirects are not followed; configure the final URL", reply.StatusCode)
+	default:
+		return fmt.Errorf("status %d", reply.StatusCode)
+	}
+}

@@ -1,0 +1,106 @@
+package operate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/terminal"
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// Events is the flags that select events.
+type Events struct {
+	Authority string `arg:"" optional:"" help:"Only this worker."`
+	Kind      []word `sep:"," enum:"status,spec,cordon,instances" default:"status,spec,cordon" help:"Any of ${enum}."`
+}
+
+// History prints past events.
+type History struct {
+	Events
+	Since time.Duration `placeholder:"DURATION" help:"Only events newer than this."`
+	Limit int           `default:"50" help:"How many of the latest events; 0 for all."`
+	Connection
+}
+
+func (c *History) Run(ctx context.Context, out io.Writer) error {
+	filter := client.Variables{"kind": enums(c.Kind)}
+	if c.Authority != "" {
+		filter["authority"] = []string{c.Authority}
+	}
+	if c.Since > 0 {
+		filter["since"] = time.Now().Add(-c.Since)
+	}
+	return show(&c.Connection, out, func(api *client.Client) ([]client.Event, error) {
+		events, err := api.History(ctx, filter, c.Limit)
+		slices.Reverse(events)
+		return events, err
+	}, func(t terminal.Table, events []client.Event) {
+		t.Row("TIME", "AUTHORITY", "STATUS", "EVENT")
+		for _, e := range events {
+			t.Row(e.OccurredAt.Local().Format(time.RFC3339), e.Authority, e.Status, describe(e))
+		}
+	})
+}
+
+// Watch prints events as they happen.
+type Watch struct {
+	Events
+	After string `placeholder:"CURSOR" help:"Start after this event instead of now."`
+	Connection
+}
+
+func (c *Watch) Run(ctx context.Context, out io.Writer, log *slog.Logger) error {
+	if _, err := domain.ParseCursor("after", c.After); err != nil {
+		return err
+	}
+	api, err := c.Client()
+	if err != nil {
+		return err
+	}
+	// Asked even with --after, so that a wrong URL fails instead of being retried.
+	now, err := api.EventCursor(ctx)
+	if err == nil {
+		watch := client.Watch{After: cmp.Or(c.After, now), Authority: c.Authority, Kinds: enums(c.Kind)}
+		log.Info("watching", "url", api.Address(), "cursor", watch.After)
+		err = api.Watch(ctx, watch, log, func(e client.Event) error { return c.print(out, e) })
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return Advise(err)
+}
+
+func (c *Watch) print(out io.Writer, e client.Event) error {
+	if c.JSON() {
+		return json.NewEncoder(out).Encode(e)
+	}
+	_, err := fmt.Fprintf(out, "%s  %-20s  %-10s  %s\n",
+		e.OccurredAt.Local().Format(time.RFC3339), terminal.Safe(e.Authority), terminal.Safe(e.Status), terminal.Safe(describe(e)))
+	return err
+}
+
+func describe(e client.Event) string {
+	switch domain.EventKind(e.Kind) {
+	case domain.StatusEvent:
+		text := strings.ReplaceAll(lower(orZero(e.Reason)), "_", " ")
+		if e.Source != nil {
+			text += " (" + lower(*e.Source) + ")"
+		}
+		if e.PreviousStatus != nil {
+			text += ", was " + *e.PreviousStatus
+		}
+		return text
+	case domain.SpecEvent:
+		return "changed " + strings.Join(e.ChangedFields, ", ")
+	default:
+		return orZero(e.Note)
+	}
+}

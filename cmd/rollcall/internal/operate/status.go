@@ -1,0 +1,95 @@
+package operate
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/terminal"
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// Status says whether the coordinator's view can be trusted.
+type Status struct {
+	Check bool `help:"Exit with status 1 unless discovery is HEALTHY."`
+	Connection
+}
+
+func (c *Status) Run(ctx context.Context, out io.Writer) error {
+	var health string
+	err := show(&c.Connection, out, func(api *client.Client) (client.Status, error) {
+		status, err := api.Status(ctx)
+		health = status.Health
+		return status, err
+	}, drawStatus)
+	if err == nil && c.Check && health != string(domain.Healthy) {
+		return fmt.Errorf("discovery is %s", terminal.Safe(health))
+	}
+	return err
+}
+
+// Refresh lists every backend now.
+type Refresh struct {
+	Force bool `help:"Also end a hold, so that missing workers become LOST at once."`
+	Connection
+}
+
+func (c *Refresh) Run(ctx context.Context, out io.Writer) error {
+	return show(&c.Connection, out,
+		func(api *client.Client) (client.Refresh, error) { return api.Refresh(ctx, c.Force) },
+		func(t terminal.Table, r client.Refresh) {
+			t.Row("Refreshed", fmt.Sprintf("%d added, %d updated, %d recovered, %d lost", r.Added, r.Updated, r.Recovered, r.Lost))
+			drawStatus(t, r.Status)
+		})
+}
+
+func drawStatus(t terminal.Table, s client.Status) {
+	t.Row("Health", s.Health)
+	if s.DatabaseError != nil {
+		t.Row("Database", *s.DatabaseError)
+	}
+	if s.WriteError != nil {
+		t.Row("Writes", *s.WriteError)
+	}
+	t.Row("Workers", fmt.Sprintf("%d alive, %d lost, %d terminated; %d cordoned, %d held",
+		s.AliveWorkers, s.LostWorkers, s.TerminatedWorkers, s.CordonedWorkers, s.HeldWorkers))
+	t.Row("Service group", s.ServiceGroup)
+	t.Row("Last sync", ago(s.LastSyncAt, s.ServerTime))
+	t.Row("Leader", map[bool]string{true: "this coordinator", false: "not this coordinator"}[s.Leader])
+	t.Row("Direct registration", migration(s.Migration))
+
+	if len(s.Backends) > 0 {
+		t.Row()
+		t.Row("BACKEND", "HEALTH", "RECORDS", "LISTED", "HINTS", "PROBLEM")
+	}
+	for _, b := range s.Backends {
+		problem := orZero(b.LastError)
+		if problem == "" && b.Hold != nil {
+			problem = "holding for " + terminal.Span(b.Hold.Until.Sub(s.ServerTime)) + ": " + b.Hold.Reason
+		}
+		t.Row(b.Address, b.Health, b.Records, ago(b.LastSuccessAt, s.ServerTime), orZero(b.Hints), problem)
+	}
+	if s.RejectedRecordCount > 0 {
+		t.Row()
+		t.Row(fmt.Sprintf("REJECTED (%d)", s.RejectedRecordCount), "AUTHORITY", "REASON")
+	}
+	for _, r := range s.RejectedRecords {
+		t.Row(r.Key, orZero(r.Authority), r.Reason)
+	}
+	if s.BareRecordCount > 0 {
+		t.Row()
+		t.Row(fmt.Sprintf("BARE (%d)", s.BareRecordCount), "AUTHORITY", "ADVICE")
+	}
+	for _, r := range s.BareRecords {
+		t.Row(r.Key, r.Authority, r.Advice)
+	}
+}
+
+func migration(m client.Migration) string {
+	text := fmt.Sprintf("%s, needed by %s", lower(m.Phase), terminal.Count(m.DirectOnlyWorkers, "worker"))
+	if m.NextPhase != nil && m.NextPhaseSafe {
+		text += "; it is safe to move to " + lower(*m.NextPhase)
+	}
+	return text
+}
