@@ -1,0 +1,146 @@
+import { html, LitElement, nothing, type PropertyValues } from "lit";
+import { property, state } from "lit/decorators.js";
+import { Connection, type ConnectionState, type Token } from "../client/connection.ts";
+import { asFailure, type Session } from "../client/session.ts";
+import { Backoff } from "../client/wait.ts";
+import { pageTheme, unwatchPageTheme, watchPageTheme } from "./page-theme.ts";
+import { moment } from "./words.ts";
+
+/** How long work must run without failing to count as working again. */
+const settleTime = 1000;
+
+/** What every public element has: a shared connection, a theme, and work that resumes after failures. */
+export abstract class LiveElement extends LitElement {
+  /** The GraphQL URL; by default that of the coordinator that served this script. */
+  @property() endpoint = "";
+  @property() token: Token = "";
+  /** Stops all traffic. Changes made meanwhile arrive when it is unset. */
+  @property({ type: Boolean }) paused = false;
+  /** "light" or "dark"; by default the page's. */
+  @property() theme = "";
+
+  /** The latest connection, which is kept while paused for what it last knew. */
+  protected connection?: Connection;
+  /** Why the element's own work fails, on a connection that is live. */
+  @state() private problem = "";
+
+  #joined = false;
+  #announced?: ConnectionState;
+  #working?: { session: Session; stop: AbortController };
+  #ticker?: ReturnType<typeof setInterval>;
+  #states = this.attachInternals().states;
+  #redraw = () => this.requestUpdate();
+
+  /** Keeps the element's data current until the session ends. It is called again if it rejects. */
+  protected async work(_session: Session): Promise<void> {}
+
+  /** Drops data that came from another endpoint. */
+  protected forget(): void {}
+
+  /** The coordinator's clock, against which its times are read. */
+  protected get now(): number {
+    return Date.now() + (this.connection?.skew ?? 0);
+  }
+
+  protected get url(): string {
+    return (this.endpoint ? new URL(this.endpoint, document.baseURI) : new URL("../graphql", import.meta.url)).href;
+  }
+
+  override connectedCallback(): void {
+    super.connectedCallback();
+    watchPageTheme(this.#redraw);
+    this.requestUpdate();
+  }
+
+  override disconnectedCallback(): void {
+    super.disconnectedCallback();
+    unwatchPageTheme(this.#redraw);
+    this.#leave();
+  }
+
+  protected override willUpdate(changed: PropertyValues): void {
+    this.#states.clear();
+    this.#states.add(this.theme || pageTheme() || "inherited");
+
+    const wanted = this.isConnected && !this.paused;
+    if (changed.has("endpoint")) {
+      this.#leave();
+      this.connection = undefined;
+      this.forget();
+    }
+    if (!wanted || this.connection?.key !== Connection.key(this.url, this.token)) this.#leave();
+    if (wanted && !this.#joined) {
+      this.#joined = true;
+      this.connection = Connection.join(this.url, this);
+      this.#ticker = setInterval(this.#redraw, 1000);
+      this.connectionChanged();
+    }
+  }
+
+  /** Called by the connection. */
+  connectionChanged(): void {
+    const { state, session } = this.connection!;
+    if (session !== this.#working?.session) this.restartWork();
+    if (state !== this.#announced) this.emit("rollcall-connection", { state: (this.#announced = state) });
+    this.requestUpdate();
+  }
+
+  protected restartWork(): void {
+    this.#working?.stop.abort();
+    const session = this.#joined ? this.connection?.session : undefined;
+    this.#working = session && { session, stop: new AbortController() };
+    if (this.#working) void this.#keepWorking(this.#working.session.until(this.#working.stop.signal));
+  }
+
+  async #keepWorking(session: Session): Promise<void> {
+    const backoff = new Backoff();
+    let failedBefore = false;
+    while (!session.signal.aborted) {
+      const attempt = new AbortController();
+      const settled = setTimeout(() => {
+        failedBefore = false;
+        this.problem = "";
+      }, settleTime);
+      const failure = await this.work(session.until(attempt.signal)).catch(asFailure);
+      attempt.abort();
+      if (!failure) return;
+      clearTimeout(settled);
+      if (session.signal.aborted) return;
+      if (failure.code === "UNAUTHENTICATED") return session.end(failure);
+      if (failedBefore) this.problem = failure.message;
+      failedBefore = true;
+      await backoff.wait(session.signal);
+    }
+  }
+
+  #leave(): void {
+    if (!this.#joined) return;
+    this.#joined = false;
+    this.#announced = undefined;
+    clearInterval(this.#ticker);
+    this.restartWork();
+    this.connection?.leave(this);
+  }
+
+  /** Events bubble, but do not leave a shadow root: one element inside another stays quiet. */
+  protected emit(name: string, detail: object): void {
+    this.dispatchEvent(new CustomEvent(name, { detail, bubbles: true }));
+  }
+
+  /** The session in which to act, if the viewer may. */
+  protected get operatorSession(): Session | undefined {
+    return this.connection?.operator ? this.#working?.session : undefined;
+  }
+
+  /** Says why what is shown may be out of date. */
+  protected renderTrouble() {
+    const { state, failure, endedAt } = this.connection ?? {};
+    const nested = (this.getRootNode() as ShadowRoot).host instanceof LiveElement;
+    const alert = (title: string, text: unknown) => html`<p class="notice bad" role="alert"><b>${title}</b> ${text}</p>`;
+    if (state === "live") return this.problem ? alert("Not up to date.", html`${this.problem} <span class="muted">Retrying.</span>`) : nothing;
+    if (nested) return nothing;
+    if (state === "unauthenticated") return alert("A valid token is needed.", this.token ? "This one is wrong or has expired." : "");
+    if (state !== "disconnected") return nothing;
+    return alert("Disconnected.", `${failure?.message} ${endedAt ? `This is how things stood at ${moment(endedAt)}. ` : ""}Retrying.`);
+  }
+}

@@ -1,0 +1,65 @@
+// How values read on screen.
+import type { Discovery, Reason, Source, Summary, WorkerEvent } from "../client/types.ts";
+
+export const sourceNames: Record<Source, string> = { REDIS: "Redis", ETCD: "etcd", DIRECT: "direct" };
+
+export const reasonNames: Record<Reason, string> = {
+  DISCOVERED: "discovered",
+  REGISTERED: "registered",
+  RECOVERED: "recovered",
+  UNREGISTERED: "said goodbye",
+  MISSING: "record vanished",
+  HEARTBEAT_EXPIRED: "heartbeats stopped",
+  RETIRED: "retired",
+  MIRRORED: "set by its owner",
+};
+
+export const number = new Intl.NumberFormat("en").format;
+
+export function count(n: number, noun: string): string {
+  return `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+}
+
+export function duration(milliseconds: number): string {
+  const seconds = Math.max(0, Math.floor(milliseconds / 1000));
+  if (seconds < 60) return `${seconds}s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)}m`;
+  if (seconds < 2 * 86_400) return `${Math.floor(seconds / 3600)}h`;
+  return `${Math.floor(seconds / 86_400)}d`;
+}
+
+/** Formats a moment in the reader's time zone. */
+export const moment = new Intl.DateTimeFormat("en", {
+  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
+}).format;
+
+export function sources(worker: Summary): string {
+  return worker.discoverySources.map((source) => sourceNames[source]).join(" + ") || "–";
+}
+
+export function frontend({ portRange, wildcardDomain, wildcardTrafficPort }: Summary): string {
+  if (portRange) return `${portRange.start}–${portRange.end}`;
+  if (!wildcardDomain) return "–";
+  return `*.${wildcardDomain.replace(/^\*?\./, "")}${wildcardTrafficPort ? `:${wildcardTrafficPort}` : ""}`;
+}
+
+export function happening(event: WorkerEvent): string {
+  if (event.reason) return reasonNames[event.reason] + (event.source ? ` (${sourceNames[event.source]})` : "");
+  return event.kind === "SPEC" ? `changed ${event.changedFields.join(", ")}` : (event.note ?? "");
+}
+
+/** Why the view of the fleet may be out of date, a sentence for each cause. */
+export function doubts(discovery: Discovery, now: number): string[] {
+  const found: string[] = [];
+  if (discovery.databaseError) found.push(`The database does not answer: ${discovery.databaseError}`);
+  if (discovery.writeError) found.push(`Changes cannot be saved: ${discovery.writeError}`);
+  for (const { source, lastError, hold } of discovery.backends) {
+    if (lastError) found.push(`${sourceNames[source]} cannot be read, so its workers keep their last status.`);
+    else if (hold) {
+      const left = duration(Date.parse(hold.until) - now);
+      found.push(`${sourceNames[source]} is in doubt (${hold.reason}), so missing workers keep their status for ${left} more.`);
+    }
+  }
+  if (found.length === 0 && discovery.health !== "HEALTHY") found.push("Discovery has not listed every backend lately.");
+  return found;
+}
