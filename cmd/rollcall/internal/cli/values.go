@@ -13,6 +13,14 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
+// Word is an item of a slice flag with an enum tag, read in any letter case.
+type Word string
+
+func (w *Word) UnmarshalText(text []byte) error {
+	*w = Word(strings.ToLower(strings.TrimSpace(string(text))))
+	return nil
+}
+
 func popText(ctx *kong.DecodeContext, kind string) (string, error) {
 	token, err := ctx.Scan.PopValue(kind)
 	return strings.TrimSpace(token.String()), err

@@ -93,16 +93,8 @@ func Advise(err error) error {
 	}
 }
 
-// word is a value of an enum flag that takes several, in any letter case.
-type word string
-
-func (w *word) UnmarshalText(text []byte) error {
-	*w = word(strings.ToLower(strings.TrimSpace(string(text))))
-	return nil
-}
-
 // enums spells words as the schema does.
-func enums(words []word) (values []string) {
+func enums(words []cli.Word) (values []string) {
 	for _, w := range words {
 		switch w {
 		case "h2":

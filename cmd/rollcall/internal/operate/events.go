@@ -12,14 +12,15 @@ import (
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/terminal"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
 // Events is the flags that select events.
 type Events struct {
-	Authority string `arg:"" optional:"" help:"Only this worker."`
-	Kind      []word `sep:"," enum:"status,spec,cordon,instances" default:"status,spec,cordon" help:"Any of ${enum}."`
+	Authority string     `arg:"" optional:"" help:"Only this worker."`
+	Kind      []cli.Word `sep:"," enum:"status,spec,cordon,instances" default:"status,spec,cordon" help:"Any of ${enum}."`
 }
 
 // History prints past events.

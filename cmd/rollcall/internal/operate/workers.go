@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/terminal"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -18,15 +19,15 @@ import (
 type Workers struct {
 	Authorities []string `arg:"" optional:"" name:"authority" help:"Show these workers in full."`
 
-	Status      []word `sep:"," enum:"alive,lost,terminated" placeholder:"STATUS" group:"Filters" help:"Any of ${enum}."`
-	Source      []word `sep:"," enum:"redis,etcd,direct" placeholder:"SOURCE" group:"Filters" help:"Any of ${enum}."`
-	AppProtocol []word `sep:"," enum:"http,grpc,h2,tcp,preopen,vnc,rdp" placeholder:"PROTOCOL" group:"Filters" help:"Any of ${enum}."`
-	Mode        []word `sep:"," enum:"port,wildcard" placeholder:"MODE" group:"Filters" help:"Any of ${enum}."`
-	Traffic     []word `sep:"," enum:"interactive,inference" placeholder:"KIND" group:"Filters" help:"Any of ${enum}."`
-	Search      string `placeholder:"TEXT" group:"Filters" help:"Part of an authority or hostname."`
-	Cordoned    *bool  `group:"Filters" help:"Cordoned; =false for the rest."`
-	CanTakeApp  *bool  `group:"Filters" help:"Able to take a new app; =false for the rest."`
-	DirectOnly  *bool  `group:"Filters" help:"Dependent on direct registration; =false for the rest."`
+	Status      []cli.Word `sep:"," enum:"alive,lost,terminated" placeholder:"STATUS" group:"Filters" help:"Any of ${enum}."`
+	Source      []cli.Word `sep:"," enum:"redis,etcd,direct" placeholder:"SOURCE" group:"Filters" help:"Any of ${enum}."`
+	AppProtocol []cli.Word `sep:"," enum:"http,grpc,h2,tcp,preopen,vnc,rdp" placeholder:"PROTOCOL" group:"Filters" help:"Any of ${enum}."`
+	Mode        []cli.Word `sep:"," enum:"port,wildcard" placeholder:"MODE" group:"Filters" help:"Any of ${enum}."`
+	Traffic     []cli.Word `sep:"," enum:"interactive,inference" placeholder:"KIND" group:"Filters" help:"Any of ${enum}."`
+	Search      string     `placeholder:"TEXT" group:"Filters" help:"Part of an authority or hostname."`
+	Cordoned    *bool      `group:"Filters" help:"Cordoned; =false for the rest."`
+	CanTakeApp  *bool      `group:"Filters" help:"Able to take a new app; =false for the rest."`
+	DirectOnly  *bool      `group:"Filters" help:"Dependent on direct registration; =false for the rest."`
 
 	Connection
 }

@@ -1,0 +1,86 @@
+// Package harness runs the built rollcall binary, for end-to-end tests, chaos
+// tests and benchmarks. Every process ends with the test that started it.
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
+)
+
+var buildDir string
+
+// Main is the whole TestMain of a package that uses the harness.
+func Main(m *testing.M) {
+	var err error
+	if buildDir, err = os.MkdirTemp("", "rollcall-harness-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(buildDir)
+	m.Run()
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("BINARY"); path != "" {
+		return filepath.Abs(path)
+	}
+	path := filepath.Join(buildDir, "rollcall")
+	command := exec.Command("go", "build", "-buildvcs=false", "-o", path, "github.com/appproxy-discovery/rollcall/cmd/rollcall")
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := command.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build rollcall: %w\n%s", err, output)
+	}
+	return path, nil
+})
+
+// Binary is the path in the variable BINARY, or else of a build made once per run.
+func Binary(t testing.TB) string {
+	t.Helper()
+	if buildDir == "" {
+		t.Fatal("call harness.Main from TestMain")
+	}
+	path, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Start starts rollcall in an empty directory.
+func Start(t testing.TB, args ...string) *adaptertest.Process {
+	t.Helper()
+	return StartWithEnv(t, nil, args...)
+}
+
+// StartWithEnv is Start with more variables, each NAME=value.
+func StartWithEnv(t testing.TB, env []string, args ...string) *adaptertest.Process {
+	t.Helper()
+	dir := t.TempDir()
+	env = append([]string{"TMPDIR=" + dir}, env...)
+	return adaptertest.StartProcess(t, adaptertest.Command{Path: Binary(t), Args: args, Env: env, Dir: dir})
+}
+
+// Result is what a finished command left.
+type Result struct {
+	Status         int
+	Stdout, Stderr string
+}
+
+// Run runs rollcall to its end.
+func Run(t testing.TB, args ...string) Result {
+	t.Helper()
+	process := Start(t, args...)
+	return Result{process.Wait(), process.Stdout(), process.Stderr()}
+}
+
+// StartWorker starts `rollcall worker` with the ports 10205-10300 on a host named
+// after its authority, unless args say otherwise.
+func StartWorker(t testing.TB, authority string, args ...string) *adaptertest.Process {
+	t.Helper()
+	return Start(t, append([]string{"worker", "--authority", authority, "--hostname", authority + ".test", "--port-range", "10205-10300"}, args...)...)
+}

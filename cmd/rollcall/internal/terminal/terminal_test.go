@@ -1,0 +1,22 @@
+package terminal_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/terminal"
+)
+
+func TestWorkersTextStaysInItsCell(t *testing.T) {
+	var out strings.Builder
+	table := terminal.NewTable(&out)
+	table.Row("red\x1b[31m", "a\tb\nc", "\u202e\u009b")
+	table.Row("서울 'x'", "", 3)
+	if err := table.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	const want = `red\x1b[31m  a\tb\nc  \u202e\u009b` + "\n서울 'x'       -        3\n"
+	if out.String() != want {
+		t.Errorf("table =\n%s\nwant\n%s", out.String(), want)
+	}
+}
