@@ -1,0 +1,89 @@
+package application
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"maps"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
+)
+
+// DirectMode says when a worker registers with a coordinator itself.
+type DirectMode string
+
+// The direct modes, spelled as the --direct-registration flag does.
+const (
+	// DirectAlways registers beside announcing.
+	DirectAlways DirectMode = "always"
+	// DirectFallback registers while any store fails, since that may be the only
+	// one that the coordinator reads. With no store, it always registers.
+	DirectFallback DirectMode = "fallback"
+	// DirectNever only announces.
+	DirectNever DirectMode = "never"
+)
+
+const (
+	// defaultHeartbeat is that of Backend.AI's own services.
+	defaultHeartbeat = time.Minute
+	// heartbeatsPerTTL lets two heartbeats in a row go astray.
+	heartbeatsPerTTL = 3
+)
+
+// AnnouncerConfig describes a worker and where to make it known. It needs a
+// Record, and at least one store or coordinator.
+type AnnouncerConfig struct {
+	// Record is what to announce. Leave its InstanceID empty, unless it continues
+	// an instance that was stopped with [ErrHandOver].
+	Record domain.Record
+	// Stores are all announced to, each at its own pace.
+	Stores []ports.Announcer
+	// Coordinators are tried in order. The one that answers is kept until it fails.
+	Coordinators []ports.Registrar
+	// Direct defaults to [DirectFallback].
+	Direct DirectMode
+	// Heartbeat defaults to a minute. Direct heartbeats go at least every 10 s.
+	Heartbeat time.Duration
+	// TTL is how long a record outlives its last heartbeat; by default three.
+	TTL time.Duration
+	// Health, if set, is checked every 2 s, or every Heartbeat if that is shorter.
+	// One pass announces the worker, and three failures in a row withdraw it.
+	Health ports.HealthCheck
+	// Log defaults to [slog.Default].
+	Log *slog.Logger
+}
+
+func (c AnnouncerConfig) withDefaults() AnnouncerConfig {
+	c.Record.Spec = c.Record.Spec.Normalized()
+	c.Record.Labels = maps.Clone(c.Record.Labels)
+	c.Direct = cmp.Or(c.Direct, DirectFallback)
+	c.Heartbeat = cmp.Or(c.Heartbeat, defaultHeartbeat)
+	c.TTL = cmp.Or(c.TTL, heartbeatsPerTTL*c.Heartbeat)
+	c.Log = cmp.Or(c.Log, slog.Default()).With("authority", c.Record.Authority)
+	return c
+}
+
+func (c AnnouncerConfig) validate() error {
+	refuse := func(field, problem, fix string) error {
+		return &domain.FieldError{Field: field, Problem: problem, Fix: fix}
+	}
+	switch {
+	case c.Heartbeat < 0:
+		return refuse("heartbeat", fmt.Sprintf("%v is negative", c.Heartbeat), "use a duration such as 60s")
+	case c.TTL <= c.Heartbeat:
+		return refuse("ttl", fmt.Sprintf("%v must exceed the heartbeat interval %v", c.TTL, c.Heartbeat), "raise ttl or lower heartbeat")
+	case c.Direct != DirectAlways && c.Direct != DirectFallback && c.Direct != DirectNever:
+		return refuse("direct-registration", domain.Excerpt(string(c.Direct))+" is not known", "use one of always, fallback, never")
+	case c.Direct == DirectAlways && len(c.Coordinators) == 0:
+		return refuse("coordinator", "is missing, but direct-registration is always", "name a coordinator")
+	case len(c.Stores) == 0 && (len(c.Coordinators) == 0 || c.Direct == DirectNever):
+		return refuse("discovery", "is missing, so nobody would learn of this worker", "name a discovery store, or a coordinator to register with")
+	}
+	record := c.Record
+	record.InstanceID = cmp.Or(record.InstanceID, uuid.Nil.String())
+	return record.Validate()
+}

@@ -1,0 +1,59 @@
+// Package announce keeps one instance of a worker known, along each path by
+// which a coordinator can learn of it: a discovery store, or direct registration.
+package announce
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+const (
+	// requestTimeout bounds every request. Shutdown waits for two at most: the one
+	// under way, and the goodbye.
+	requestTimeout = 3 * time.Second
+	// maxRetryDelay is how long a returning store or coordinator waits for us at most.
+	maxRetryDelay = 5 * time.Second
+)
+
+// Instance is what to announce, and how often.
+type Instance struct {
+	Record         domain.Record
+	Heartbeat, TTL time.Duration
+	Log            *slog.Logger
+}
+
+// slack is how late a heartbeat can be before the record expires.
+func (i Instance) slack() time.Duration { return i.TTL - i.Heartbeat }
+
+// Path is one way of making an instance known.
+type Path interface {
+	// Keep sends heartbeats until ctx ends. None is under way when it returns.
+	Keep(ctx context.Context)
+	// Leave says goodbye, once Keep has returned.
+	Leave(ctx context.Context)
+}
+
+// signal wakes one goroutine. A burst of raises costs one wake-up.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// wait returns after d or when woken, and reports whether ctx still lives.
+func wait(ctx context.Context, d time.Duration, wake signal) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	case <-wake:
+	}
+	return ctx.Err() == nil
+}
