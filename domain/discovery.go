@@ -119,6 +119,30 @@ type DiscoveryStatus struct {
 	Now time.Time
 }
 
+// Assessed returns the status with Health and LastSyncAt worked out from the rest.
+func (s DiscoveryStatus) Assessed() DiscoveryStatus {
+	healthy, unavailable := 0, 0
+	for _, backend := range s.Backends {
+		s.LastSyncAt = latest(s.LastSyncAt, backend.LastSuccessAt)
+		switch backend.Health {
+		case Healthy:
+			healthy++
+		case Unavailable:
+			unavailable++
+		}
+	}
+	nobodyHasLed := s.ServiceGroup == ""
+	switch {
+	case s.DatabaseError != "" || unavailable > 0 && unavailable == len(s.Backends):
+		s.Health = Unavailable
+	case healthy < len(s.Backends) || s.HeldCount > 0 || s.WriteError != "" || nobodyHasLed:
+		s.Health = Degraded
+	default:
+		s.Health = Healthy
+	}
+	return s
+}
+
 // StoreIdentity tells one life of a registry from another.
 type StoreIdentity struct {
 	// Name changes when the store, or one shard, may have lost records.

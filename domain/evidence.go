@@ -55,15 +55,15 @@ func (w Worker) applied(e Evidence, now time.Time) (next Worker, arrival, depart
 			return true
 		})
 	}
-	for _, ending := range e.Ended {
-		end(ending.Reason, func(i Instance) bool { return i.Backend == ending.Backend && i.InstanceID == ending.InstanceID })
-	}
 	for _, goodbye := range e.Goodbyes {
 		end(Unregistered, func(i Instance) bool { return i.InstanceID == goodbye.InstanceID })
 		w.DepartedIDs = withDeparted(w.DepartedIDs, goodbye.InstanceID)
 	}
 	if departure.reason == Unregistered {
 		w.LastSeenAt = now
+	}
+	for _, ending := range e.Ended {
+		end(ending.Reason, func(i Instance) bool { return i.Backend == ending.Backend && i.InstanceID == ending.InstanceID })
 	}
 	for _, seen := range inOrderOfRegistration(e.Seen) {
 		if !slices.Contains(w.DepartedIDs, seen.InstanceID) {

@@ -2,6 +2,7 @@ package domain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -49,7 +50,7 @@ func (w Worker) Explain(held bool) string {
 		return "An operator retired it. Only a newly started instance brings it back."
 	case w.Mirrored && (w.StatusReason == Mirrored || w.Status == Alive):
 		return "Backend.AI's coordinator, or whoever else owns the row, set this status; rollcall only reports it."
-	case w.Status == Alive && held:
+	case w.Status == Alive && held && !slices.Contains(w.Sources, SourceDirect):
 		return "Its record is missing, but the store is in doubt, so it stays ALIVE until the hold ends."
 	case w.Status == Alive:
 		return fmt.Sprintf("It has %s in %s.", liveInstances(w.Nodes), sourceList(w.Sources))

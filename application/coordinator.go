@@ -1,0 +1,155 @@
+package application
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/application/internal/commit"
+	"github.com/appproxy-discovery/rollcall/application/internal/discovery"
+	"github.com/appproxy-discovery/rollcall/application/internal/feed"
+	"github.com/appproxy-discovery/rollcall/application/internal/lead"
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
+	"github.com/appproxy-discovery/rollcall/application/internal/view"
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
+)
+
+// electionEvery is how soon a follower notices that nobody leads.
+const electionEvery = 500 * time.Millisecond
+
+// Coordinator keeps the workers table true. Any number can share one database:
+// all serve every method, and one at a time leads discovery.
+type Coordinator struct {
+	config  CoordinatorConfig
+	store   ports.Store
+	log     *slog.Logger
+	started chan struct{}
+
+	feed     *feed.Feed
+	view     *view.View
+	writer   *commit.Writer
+	backends []*discovery.Backend
+	couriers []*lead.Courier
+	handlers []func(context.Context, domain.Change)
+
+	directBeats *commit.Heartbeats
+	// warned holds the authorities already named in a deprecation warning.
+	warned sync.Map
+}
+
+// NewCoordinator returns a [*domain.FieldError] if config cannot work.
+func NewCoordinator(config CoordinatorConfig) (*Coordinator, error) {
+	config = config.withDefaults()
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	c := &Coordinator{config: config, store: config.Store, log: config.Log, started: make(chan struct{})}
+	outdated := pace.NewFlag()
+	c.feed = feed.New(c.store, outdated)
+	c.view = view.New(c.store, c.feed, outdated, c.log)
+	c.writer = &commit.Writer{Publish: c.feed.Publish, Log: c.log}
+	if config.Attach {
+		c.writer.Sharing = &commit.Sharing{Liveness: config.Liveness, Store: c.store}
+	}
+	c.directBeats = &commit.Heartbeats{Store: c.store, Interval: c.directTick(), Log: c.log}
+	for _, registry := range config.Registries {
+		name := registry.Address() + "#" + config.ServiceGroup
+		c.backends = append(c.backends, discovery.NewBackend(name, registry, config.LossGrace, c.log))
+	}
+	for _, sink := range config.Sinks {
+		c.couriers = append(c.couriers, &lead.Courier{Sink: sink})
+	}
+	return c, nil
+}
+
+// Run works until ctx ends, and then returns nil. It waits out a database that
+// is down, and returns an error only for one that can never be used. Call it once.
+func (c *Coordinator) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	defer stop()
+	for _, backend := range c.backends {
+		loops.Go(func() { backend.Run(ctx) })
+	}
+	if err := c.prepare(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
+	head := c.feed.Head()
+	for _, handler := range c.handlers {
+		loops.Go(func() { c.serveHandler(ctx, handler, head) })
+	}
+	loops.Go(func() { c.view.Run(ctx) })
+	loops.Go(func() { c.directBeats.Run(ctx) })
+	close(c.started)
+	c.campaign(ctx)
+	return nil
+}
+
+// Started is closed once the database has been prepared.
+func (c *Coordinator) Started() <-chan struct{} { return c.started }
+
+// Ready returns nil if the database answers now, whatever the state of discovery.
+func (c *Coordinator) Ready(ctx context.Context) error {
+	_, err := c.store.Board(ctx)
+	return err
+}
+
+func (c *Coordinator) prepare(ctx context.Context) error {
+	retry := pace.Backoff{Min: 100 * time.Millisecond, Max: 2 * time.Second}
+	for {
+		err := c.store.Prepare(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err == nil:
+			err = c.view.Update(ctx)
+		case !errors.Is(err, domain.ErrUnavailable):
+			return err
+		default:
+			c.view.NoteDatabase(err)
+		}
+		if err == nil || !pace.Sleep(ctx, retry.Next()) {
+			return nil
+		}
+	}
+}
+
+// campaign leads whenever nobody else does.
+func (c *Coordinator) campaign(ctx context.Context) {
+	outage := pace.Outage{Log: c.log, Task: "take part in the election of a leader"}
+	following := false
+	pace.Every(ctx, electionEvery, func() {
+		leadership, err := c.store.Lead(ctx)
+		if errors.Is(err, ports.ErrNotLeader) {
+			if !following {
+				c.log.Info("following: another coordinator leads discovery")
+			}
+			following, err = true, nil
+		}
+		outage.Note(ctx, err)
+		if leadership == nil || err != nil {
+			return
+		}
+		following = false
+		c.lead(ctx, leadership)
+	})
+}
+
+func (c *Coordinator) lead(ctx context.Context, leadership ports.Leadership) {
+	defer leadership.Resign()
+	defer c.view.StepDown()
+	c.log.Info("leading discovery")
+	err := lead.Run(ctx, leadership, lead.Config{
+		ServiceGroup: c.config.ServiceGroup, PollInterval: c.config.PollInterval, StaleAfter: c.config.StaleAfter,
+		LossGrace: c.config.LossGrace, DirectTimeout: c.config.DirectTimeout, DirectTick: c.directTick(),
+		Retention: c.config.EventRetention, MaxRecords: c.config.MaxRecords,
+		Store: c.store, Backends: c.backends, Couriers: c.couriers, Writer: c.writer, Feed: c.feed, View: c.view, Log: c.log,
+	})
+	if ctx.Err() == nil {
+		c.log.Warn("no longer leading discovery", "error", err)
+	}
+}

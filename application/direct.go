@@ -1,0 +1,93 @@
+package application
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// directTick is how often direct heartbeats are saved and timeouts are checked.
+func (c *Coordinator) directTick() time.Duration {
+	return min(max(c.config.DirectTimeout/20, minInterval), 500*time.Millisecond)
+}
+
+// DirectPhase says how far direct registration has been phased out.
+func (c *Coordinator) DirectPhase() domain.DirectPhase { return c.config.DirectPhase }
+
+// Register makes record a live direct instance, replacing any of the same id.
+// For a caller that sends no id, use [domain.InstanceIDOfAddress].
+func (c *Coordinator) Register(ctx context.Context, record domain.Record) (domain.Worker, error) {
+	if c.config.DirectPhase == domain.DirectDisabled {
+		return domain.Worker{}, domain.ErrRegistrationDisabled
+	}
+	record.Spec = record.Spec.Normalized()
+	if err := record.Validate(); err != nil {
+		return domain.Worker{}, err
+	}
+	return c.admit(ctx, record, record.InstanceID)
+}
+
+// Heartbeat keeps a direct instance live, or revives it with the worker's spec.
+func (c *Coordinator) Heartbeat(ctx context.Context, workerID uuid.UUID, instanceID string) (domain.Worker, error) {
+	if c.config.DirectPhase == domain.DirectDisabled {
+		return domain.Worker{}, domain.ErrRegistrationDisabled
+	}
+	worker, err := c.ownerOf(ctx, workerID, instanceID)
+	if err != nil || slices.Contains(worker.DepartedIDs, instanceID) {
+		return worker, err
+	}
+	record := domain.Record{InstanceID: instanceID, Authority: worker.Authority, Spec: worker.Spec}
+	for _, instance := range worker.Instances {
+		if instance.InstanceID != instanceID {
+			continue
+		}
+		if instance.Source == domain.SourceDirect {
+			c.heard(instance.Ref())
+			return worker, nil
+		}
+		record = instance.Record
+	}
+	return c.admit(ctx, record, "")
+}
+
+// Deregister is one instance's goodbye. It works in every phase.
+func (c *Coordinator) Deregister(ctx context.Context, workerID uuid.UUID, instanceID string) (domain.Worker, error) {
+	worker, err := c.ownerOf(ctx, workerID, instanceID)
+	if err != nil {
+		return domain.Worker{}, err
+	}
+	goodbye := domain.Goodbye{Authority: worker.Authority, InstanceID: instanceID}
+	return c.writer.ApplyOne(ctx, c.store, worker.Authority, domain.Intent{Evidence: domain.Evidence{Goodbyes: []domain.Goodbye{goodbye}}})
+}
+
+func (c *Coordinator) ownerOf(ctx context.Context, workerID uuid.UUID, instanceID string) (domain.Worker, error) {
+	if err := domain.ValidateInstanceID(instanceID); err != nil {
+		return domain.Worker{}, err
+	}
+	return c.WorkerByID(ctx, workerID)
+}
+
+func (c *Coordinator) admit(ctx context.Context, record domain.Record, restarted string) (domain.Worker, error) {
+	instance := domain.Instance{Record: record, Source: domain.SourceDirect, Backend: domain.DirectBackend}
+	intent := domain.Intent{Evidence: domain.Evidence{Seen: []domain.Instance{instance}}, Restarted: restarted}
+	worker, err := c.writer.ApplyOne(ctx, c.store, record.Authority, intent)
+	if err != nil {
+		return domain.Worker{}, err
+	}
+	c.heard(instance.Ref())
+	return worker, nil
+}
+
+func (c *Coordinator) heard(instance domain.InstanceRef) {
+	c.directBeats.Add(instance, time.Now())
+	if c.config.DirectPhase != domain.DirectDeprecated {
+		return
+	}
+	if _, named := c.warned.LoadOrStore(instance.Authority, struct{}{}); !named {
+		c.log.Warn("worker uses direct registration, which is deprecated; have it announce in Redis or etcd", "authority", instance.Authority)
+	}
+}

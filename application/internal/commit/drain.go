@@ -1,0 +1,201 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
+)
+
+const (
+	// maxBatch keeps a transaction short enough not to starve direct registration.
+	maxBatch = 5000
+	// retryParkedEvery is long beside a lock timeout, so that a row that stays
+	// locked takes little of the others' time.
+	retryParkedEvery = 2 * time.Second
+)
+
+// Run commits until ctx ends or the leadership does. A failed commit is
+// repeated, which is safe because evidence is idempotent.
+func (q *Queue) Run(ctx context.Context) error {
+	retry := pace.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
+	outage := pace.Outage{Log: q.writer.Log, Task: "save changes to workers"}
+	unpark := time.NewTicker(retryParkedEvery)
+	defer unpark.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-unpark.C:
+			q.unpark()
+			continue
+		case <-q.work:
+		}
+		err := q.commitNext(ctx)
+		if errors.Is(err, ports.ErrNotLeader) {
+			return err
+		}
+		outage.Note(ctx, err)
+		if err == nil {
+			retry.Reset()
+		} else {
+			pace.Sleep(ctx, retry.Next())
+		}
+	}
+}
+
+func (q *Queue) unpark() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for authority := range q.parked {
+		q.joinLocked(q.entryLocked(authority))
+		q.work.Raise()
+	}
+}
+
+func (q *Queue) commitNext(ctx context.Context) error {
+	unsaved, batch := q.take()
+	var commit ports.Commit
+	var err error
+	if !unsaved.empty() {
+		err = q.leadership.Remember(ctx, unsaved.memo())
+	} else if len(batch) == 0 {
+		return nil
+	}
+	if err == nil && len(batch) > 0 {
+		authorities := make([]string, len(batch))
+		intents := make(map[string]domain.Intent, len(batch))
+		for i, e := range batch {
+			authorities[i] = e.authority
+			if len(e.news) > 0 {
+				intents[e.authority] = domain.Intent{Evidence: evidenceOf(e.authority, e.news)}
+			}
+		}
+		commit, err = q.writer.Apply(ctx, q.leadership, authorities, intents)
+	}
+	if err == nil {
+		tellWitnesses(batch, commit.Refused)
+	}
+	if q.finish(unsaved, batch, commit, err) {
+		q.changed()
+	}
+	q.settled.Ring()
+	return err
+}
+
+// take removes the front of the line. News that comes meanwhile starts new entries.
+func (q *Queue) take() (unsaved notes, batch []*entry) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.holding > 0 {
+		return notes{}, nil
+	}
+	if !q.notes.empty() {
+		unsaved, q.notes = q.notes, newNotes()
+	}
+	size := min(len(q.line), maxBatch)
+	batch, q.line = slices.Clone(q.line[:size]), slices.Delete(q.line, 0, size)
+	for _, e := range batch {
+		delete(q.waiting, e.authority)
+	}
+	if size > maxBatch/10 && len(q.waiting) == 0 { // a map never gives its room back
+		q.waiting, q.line = map[string]*entry{}, nil
+	}
+	return unsaved, batch
+}
+
+func tellWitnesses(batch []*entry, refused map[string]error) {
+	for _, e := range batch {
+		refusal := refused[e.authority]
+		if errors.Is(refusal, ports.ErrRowBusy) {
+			continue
+		}
+		for _, n := range e.news {
+			if n.witness != nil {
+				n.witness.Saved(n.instanceID, refusal)
+			}
+		}
+	}
+}
+
+// finish accounts for an attempt, and reports whether Problem changed.
+func (q *Queue) finish(unsaved notes, batch []*entry, commit ports.Commit, err error) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	before := q.problemLocked()
+	q.failure = err
+	if err != nil {
+		q.putBackLocked(unsaved, batch)
+	} else {
+		q.served += len(batch)
+		q.countLocked(commit.Changes)
+		for _, e := range batch {
+			q.answerLocked(e, commit.Refused[e.authority])
+		}
+	}
+	if len(q.line) > 0 || !q.notes.empty() {
+		q.work.Raise()
+	}
+	return q.problemLocked() != before
+}
+
+// putBackLocked returns a batch to the front of the line, beneath newer news.
+func (q *Queue) putBackLocked(unsaved notes, batch []*entry) {
+	if !unsaved.empty() {
+		q.notes = unsaved.under(q.notes)
+	}
+	for _, e := range batch {
+		if newer := q.waiting[e.authority]; newer != nil {
+			e.news, newer.inLine = withNews(e.news, newer.news...), false
+		}
+		q.waiting[e.authority] = e
+	}
+	// A merged entry leaves the line and is no longer waited for.
+	rest := slices.DeleteFunc(q.line, func(e *entry) bool { return !e.inLine })
+	q.served += len(q.line) - len(rest)
+	q.line = slices.Concat(batch, rest)
+}
+
+// answerLocked keeps what a refusal leaves to be done. Refused records go back
+// to their witnesses; without them the worker's other news may well be taken.
+func (q *Queue) answerLocked(e *entry, refusal error) {
+	delete(q.parked, e.authority)
+	if refusal == nil {
+		return
+	}
+	rest, refusedRecords := e.news, false
+	if !errors.Is(refusal, ports.ErrRowBusy) {
+		rest = slices.DeleteFunc(rest, func(n news) bool { return n.seen != nil })
+		refusedRecords = len(rest) < len(e.news)
+	}
+	if refusedRecords && len(rest) == 0 {
+		return
+	}
+	again := q.entryLocked(e.authority)
+	again.news = withNews(rest, again.news...)
+	if refusedRecords {
+		q.joinLocked(again)
+	} else {
+		q.parked[e.authority] = refusal
+	}
+}
+
+func (q *Queue) countLocked(changes []domain.Change) {
+	for _, change := range changes {
+		switch {
+		case change.Kind == domain.SpecEvent:
+			q.tally.Updated++
+		case change.Kind != domain.StatusEvent:
+		case change.From == "":
+			q.tally.Added++
+		case change.To == domain.Alive:
+			q.tally.Recovered++
+		case change.To == domain.Lost:
+			q.tally.Lost++
+		}
+	}
+}

@@ -1,0 +1,67 @@
+package commit
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
+)
+
+// Heartbeats saves heartbeat times in batches.
+type Heartbeats struct {
+	Store    ports.Store
+	Interval time.Duration
+	Log      *slog.Logger
+
+	mu    sync.Mutex // guards heard
+	heard map[domain.InstanceRef]time.Time
+}
+
+// Add notes a sign of life.
+func (h *Heartbeats) Add(instance domain.InstanceRef, at time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.heard == nil {
+		h.heard = map[domain.InstanceRef]time.Time{}
+	}
+	if at.After(h.heard[instance]) {
+		h.heard[instance] = at
+	}
+}
+
+// Run saves until ctx ends, and then once more, so that a coordinator that stops
+// cleanly leaves no heartbeat unsaid.
+func (h *Heartbeats) Run(ctx context.Context) {
+	outage := pace.Outage{Log: h.Log, Task: "save heartbeat times"}
+	for pace.Sleep(ctx, h.Interval) {
+		outage.Note(ctx, h.save(ctx))
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	outage.Note(ctx, h.save(ctx))
+}
+
+func (h *Heartbeats) save(ctx context.Context) error {
+	h.mu.Lock()
+	heard := h.heard
+	h.heard = nil
+	h.mu.Unlock()
+	if len(heard) == 0 {
+		return nil
+	}
+	batch := make([]ports.Heartbeat, 0, len(heard))
+	for instance, at := range heard {
+		batch = append(batch, ports.Heartbeat{InstanceRef: instance, Age: time.Since(at)})
+	}
+	err := h.Store.SaveHeartbeats(ctx, batch)
+	if err != nil {
+		for instance, at := range heard {
+			h.Add(instance, at)
+		}
+	}
+	return err
+}

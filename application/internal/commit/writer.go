@@ -1,0 +1,138 @@
+// Package commit is the one path by which workers change: it runs
+// [domain.Reconcile] inside a store's transaction, and then tells the feed and
+// the log. Everything in it is safe for concurrent use.
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
+)
+
+// Writer commits intents.
+type Writer struct {
+	// Publish receives each commit's changes.
+	Publish func([]domain.Change)
+	// Sharing is nil unless Backend.AI's coordinator writes the table too.
+	Sharing *Sharing
+	Log     *slog.Logger
+
+	mu     sync.Mutex // guards counts
+	counts Counts
+}
+
+// Counts are totals since the process started.
+type Counts struct {
+	Commits, Failures uint64
+	StatusChanges     map[domain.Reason]uint64
+}
+
+// Counts returns a copy of the totals.
+func (w *Writer) Counts() Counts {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	counts := w.counts
+	counts.StatusChanges = maps.Clone(counts.StatusChanges)
+	return counts
+}
+
+// Apply commits each authority's intent in one transaction. An authority with
+// no intent is only repaired or mirrored.
+func (w *Writer) Apply(ctx context.Context, store ports.Updater, authorities []string, intents map[string]domain.Intent) (ports.Commit, error) {
+	return w.update(ctx, store, authorities, w.decider(ctx, intents))
+}
+
+// ApplyOne commits one intent and returns the worker as it then is.
+func (w *Writer) ApplyOne(ctx context.Context, store ports.Updater, authority string, intent domain.Intent) (domain.Worker, error) {
+	decide := w.decider(ctx, map[string]domain.Intent{authority: intent})
+	var worker domain.Worker
+	commit, err := w.update(ctx, store, []string{authority}, func(stored domain.Stored) domain.Outcome {
+		outcome := decide(stored)
+		worker = outcome.Worker
+		return outcome
+	})
+	if err != nil {
+		return domain.Worker{}, err
+	}
+	switch refusal := commit.Refused[authority]; {
+	case errors.Is(refusal, ports.ErrRowBusy):
+		return domain.Worker{}, fmt.Errorf("%w: %w; try again", domain.ErrUnavailable, refusal)
+	case refusal != nil:
+		return domain.Worker{}, refusal
+	case worker.ID == uuid.Nil:
+		return domain.Worker{}, fmt.Errorf("worker %s: %w", domain.Excerpt(authority), domain.ErrNotFound)
+	}
+	return worker, nil
+}
+
+func (w *Writer) decider(ctx context.Context, intents map[string]domain.Intent) ports.Decide {
+	var vouched map[string]bool
+	if w.Sharing != nil {
+		vouched = w.Sharing.prepare(ctx, intents)
+	}
+	return func(stored domain.Stored) domain.Outcome {
+		authority := stored.Worker.Authority
+		return domain.Reconcile(stored, intents[authority], domain.Setting{
+			// Taken under the log's lock, so that times follow the order of events.
+			Now:              time.Now().UTC().Truncate(time.Microsecond),
+			NewID:            uuid.New,
+			Shared:           w.Sharing != nil,
+			BackendAIVouches: vouched[authority],
+		})
+	}
+}
+
+func (w *Writer) update(ctx context.Context, store ports.Updater, authorities []string, decide ports.Decide) (ports.Commit, error) {
+	commit, err := store.Update(ctx, authorities, decide)
+	w.Publish(commit.Changes)
+	w.count(commit, err)
+	for _, change := range commit.Changes {
+		w.log(ctx, change.Event)
+	}
+	return commit, err
+}
+
+func (w *Writer) count(commit ports.Commit, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.counts.Failures++
+		return
+	}
+	w.counts.Commits++
+	if w.counts.StatusChanges == nil {
+		w.counts.StatusChanges = map[domain.Reason]uint64{}
+	}
+	for _, change := range commit.Changes {
+		if change.Kind == domain.StatusEvent {
+			w.counts.StatusChanges[change.Reason]++
+		}
+	}
+}
+
+func (w *Writer) log(ctx context.Context, e domain.Event) {
+	authority, source := slog.String("authority", e.Authority), slog.String("source", string(e.Source))
+	switch e.Kind {
+	case domain.StatusEvent:
+		level := slog.LevelInfo
+		if e.To == domain.Lost && e.Reason != domain.Unregistered {
+			level = slog.LevelWarn
+		}
+		w.Log.LogAttrs(ctx, level, "worker status changed", authority, slog.String("status", string(e.To)), source, slog.String("reason", string(e.Reason)))
+	case domain.SpecEvent:
+		w.Log.LogAttrs(ctx, slog.LevelInfo, "worker spec changed", authority, source, slog.Any("fields", e.Fields))
+	case domain.InstancesEvent:
+		w.Log.LogAttrs(ctx, slog.LevelInfo, "worker instances changed", authority, source, slog.String("note", e.Note))
+	case domain.CordonEvent:
+		w.Log.LogAttrs(ctx, slog.LevelInfo, "worker cordon changed", authority, slog.String("note", e.Note))
+	}
+}

@@ -1,0 +1,55 @@
+package lead
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// serveRefreshes answers all the requests that are waiting with one listing.
+// forced is the latest forced request that is not to be obeyed: one left from
+// before this term could end a hold that its sender never saw.
+func (t *term) serveRefreshes(ctx context.Context, served, forced int64) {
+	for ctx.Err() == nil {
+		board, next := t.View.Board()
+		if board.RefreshTicket <= served {
+			select {
+			case <-next:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		outcome := t.refresh(ctx, board.ForceTicket > forced)
+		if ctx.Err() != nil {
+			return // the next leader serves them
+		}
+		served, forced = board.RefreshTicket, max(forced, board.ForceTicket)
+		outcome.Ticket = served
+		t.reporter.answer(outcome)
+	}
+}
+
+func (t *term) refresh(ctx context.Context, force bool) domain.RefreshOutcome {
+	before := t.queue.Tally()
+	errs := make([]error, len(t.trackers)+1)
+	var listings sync.WaitGroup
+	for i, tracker := range t.trackers {
+		listings.Go(func() { errs[i] = tracker.Sync(ctx, force) })
+	}
+	errs[len(t.trackers)] = t.repair(ctx)
+	listings.Wait()
+	err := errors.Join(append(errs, t.queue.Flush(ctx))...)
+
+	after := t.queue.Tally()
+	outcome := domain.RefreshOutcome{Tally: domain.Tally{
+		Added: after.Added - before.Added, Updated: after.Updated - before.Updated,
+		Recovered: after.Recovered - before.Recovered, Lost: after.Lost - before.Lost,
+	}}
+	if err != nil {
+		outcome.Error = domain.Storable(strings.ReplaceAll(err.Error(), "\n", "; "), maxErrorText)
+	}
+	return outcome
+}

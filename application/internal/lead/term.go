@@ -1,0 +1,173 @@
+// Package lead is the work that one coordinator at a time does: discovery,
+// timeouts, repair, retention and delivery to sinks.
+//
+// A term starts from the database alone and keeps nothing that matters in
+// memory, so it can end at any moment.
+package lead
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/appproxy-discovery/rollcall/application/internal/commit"
+	"github.com/appproxy-discovery/rollcall/application/internal/discovery"
+	"github.com/appproxy-discovery/rollcall/application/internal/feed"
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
+)
+
+// Config is what every term of one coordinator works with.
+type Config struct {
+	ServiceGroup                         string
+	PollInterval, StaleAfter, LossGrace  time.Duration
+	DirectTimeout, DirectTick, Retention time.Duration
+	MaxRecords                           int
+
+	Store    ports.Store
+	Backends []*discovery.Backend
+	Couriers []*Courier
+	Writer   *commit.Writer
+	Feed     *feed.Feed
+	View     View
+	Log      *slog.Logger
+}
+
+// View is the coordinator's own copy of the board and the report.
+type View interface {
+	// Board returns the latest board, and a channel that is closed at the next.
+	Board() (ports.Board, <-chan struct{})
+	// SetReport shows a report at once, ahead of the database. backlog counts the
+	// workers with unsaved changes.
+	SetReport(report domain.Report, backlog func() int)
+}
+
+type term struct {
+	Config
+	leadership ports.Leadership
+	queue      *commit.Queue
+	trackers   []*discovery.Tracker
+	reporter   *reporter
+}
+
+// Run leads until ctx or the leadership ends, and says why.
+func Run(ctx context.Context, leadership ports.Leadership, config Config) error {
+	inherited, err := leadership.Inherit(ctx)
+	if err != nil {
+		return fmt.Errorf("load the last leader's state: %w", err)
+	}
+	clockAhead := time.Until(inherited.Now)
+	previous, err := config.Store.Report(ctx)
+	if err != nil {
+		return fmt.Errorf("load the last leader's report: %w", err)
+	}
+	board, err := config.Feed.CatchUp(ctx)
+	if err != nil {
+		return err
+	}
+
+	t := &term{Config: config, leadership: leadership}
+	t.reporter = newReporter(t, previous.Refresh)
+	t.queue = commit.NewQueue(config.Writer, leadership, t.reporter.stale.Raise)
+	withdrawn, memo := t.takeStock(&inherited, board.Span.Head)
+	if len(memo.Forget)+len(memo.Progress) > 0 {
+		if err := leadership.Remember(ctx, memo); err != nil {
+			return fmt.Errorf("save the new leader's state: %w", err)
+		}
+	}
+	heartbeats := &commit.Heartbeats{Store: config.Store, Interval: max(config.PollInterval, time.Second), Log: config.Log}
+	for _, backend := range slices.Concat(config.Backends, withdrawn) {
+		t.trackers = append(t.trackers, discovery.NewTracker(backend, inherited, discovery.Config{
+			PollInterval: config.PollInterval, StaleAfter: config.StaleAfter, MaxRecords: config.MaxRecords,
+			Queue: t.queue, Heartbeats: heartbeats, ClockAhead: clockAhead,
+			Goodbye: t.goodbye, Changed: t.reporter.stale.Raise,
+		}))
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	start := func(loop func(context.Context)) {
+		group.Go(func() error { loop(ctx); return nil })
+	}
+	group.Go(func() error { return t.queue.Run(ctx) })
+	group.Go(func() error {
+		select {
+		case <-leadership.Lost():
+			return ports.ErrNotLeader
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+	for _, backend := range withdrawn {
+		start(backend.Run)
+	}
+	for _, tracker := range t.trackers {
+		start(tracker.Run)
+	}
+	for _, courier := range config.Couriers {
+		from := inherited.Progress[courier.Sink.Name()]
+		start(func(ctx context.Context) { courier.run(ctx, t, from) })
+	}
+	start(heartbeats.Run)
+	start(t.reporter.run)
+	start(func(ctx context.Context) { t.serveRefreshes(ctx, previous.Refresh.Ticket, board.ForceTicket) })
+	start(t.timeOut)
+	start(t.keepRepairing)
+	start(t.keepPruning)
+	if config.Writer.Sharing != nil {
+		start(t.keepSharing)
+	}
+	return group.Wait()
+}
+
+// takeStock compares the inheritance with the configuration. It returns stand-ins
+// for the withdrawn backends that still have instances, and a memo that forgets
+// the others and starts each new sink at head.
+func (t *term) takeStock(inherited *ports.Inheritance, head domain.Cursor) (withdrawn []*discovery.Backend, memo ports.Memo) {
+	inUse := map[string]bool{}
+	for _, backend := range t.Backends {
+		inUse[backend.Name()] = true
+	}
+	for _, instance := range inherited.Instances {
+		if !inUse[instance.Backend] {
+			inUse[instance.Backend] = true
+			withdrawn = append(withdrawn, discovery.NewWithdrawnBackend(instance.Backend, t.LossGrace, t.Log))
+		}
+	}
+	for _, memory := range inherited.Backends {
+		if !inUse[memory.Backend] {
+			memo.Forget = append(memo.Forget, memory.Backend)
+		}
+	}
+	progress := map[string]domain.Cursor{}
+	memo.Progress = map[string]domain.Cursor{}
+	for _, courier := range t.Couriers {
+		name := courier.Sink.Name()
+		if progress[name] = inherited.Progress[name]; progress[name].IsZero() {
+			progress[name], memo.Progress[name] = head, head
+		}
+	}
+	inherited.Progress = progress
+	return withdrawn, memo
+}
+
+func (t *term) goodbye(goodbyes []domain.Goodbye) {
+	t.queue.Together(func() {
+		for _, tracker := range t.trackers {
+			tracker.Forget(goodbyes)
+		}
+		for _, goodbye := range goodbyes {
+			t.queue.Goodbye(goodbye)
+		}
+	})
+}
+
+// repeat runs a chore every interval, logging when it starts and stops failing.
+func (t *term) repeat(ctx context.Context, interval time.Duration, task string, chore func(context.Context) error) {
+	outage := pace.Outage{Log: t.Log, Task: task}
+	pace.Every(ctx, interval, func() { outage.Note(ctx, chore(ctx)) })
+}

@@ -1,0 +1,57 @@
+package view
+
+import (
+	"context"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// censusTimeout keeps the status prompt when the database is not.
+const censusTimeout = 3 * time.Second
+
+// Status never fails: without the database it gives what was last known, and says so.
+func (v *View) Status(ctx context.Context) domain.DiscoveryStatus {
+	censusErr := v.count(ctx)
+	v.mu.Lock()
+	status := domain.DiscoveryStatus{
+		Report: v.report, Census: v.census, Leader: v.backlog != nil, DatabaseError: v.databaseError, Now: time.Now(),
+	}
+	v.mu.Unlock()
+	if status.DatabaseError == "" && censusErr != nil {
+		status.DatabaseError = censusErr.Error()
+	}
+	return status.Assessed()
+}
+
+// count takes a census, unless no event has happened since the last.
+func (v *View) count(ctx context.Context) error {
+	head := v.feed.Head()
+	current := func() bool {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		return v.databaseError != "" || v.countedAt == head && !head.IsZero()
+	}
+	if current() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, censusTimeout)
+	defer cancel()
+	select {
+	case v.counting <- struct{}{}:
+		defer func() { <-v.counting }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if head = v.feed.Head(); current() {
+		return nil
+	}
+	census, err := v.store.Census(ctx)
+	if err != nil {
+		return err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.census, v.countedAt = census, head
+	return nil
+}

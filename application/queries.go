@@ -1,0 +1,112 @@
+package application
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+const (
+	// maxOverlapsNamed keeps a warning short when a whole fleet shares one range.
+	maxOverlapsNamed = 5
+	maxSearch        = 1024
+)
+
+// Workers returns one page of at most [domain.MaxPageSize] workers.
+func (c *Coordinator) Workers(ctx context.Context, query domain.WorkerQuery) (domain.WorkerPage, error) {
+	err := cmp.Or(
+		checkPage(query.Offset, query.Limit),
+		domain.CheckText("search", query.Filter.Search, maxSearch),
+		checkAuthorities(query.Filter.Authorities),
+		checkSortKey("after", query.After),
+		checkSortKey("before", query.Before),
+	)
+	if err != nil {
+		return domain.WorkerPage{}, err
+	}
+	return c.store.Workers(ctx, query)
+}
+
+// WorkerByID returns [domain.ErrNotFound] if there is no such worker.
+func (c *Coordinator) WorkerByID(ctx context.Context, id uuid.UUID) (domain.Worker, error) {
+	return c.only(ctx, domain.WorkerFilter{IDs: []uuid.UUID{id}}, id.String())
+}
+
+// WorkerByAuthority returns [domain.ErrNotFound] if there is no such worker.
+func (c *Coordinator) WorkerByAuthority(ctx context.Context, authority string) (domain.Worker, error) {
+	return c.only(ctx, domain.WorkerFilter{Authorities: []string{authority}}, domain.Excerpt(authority))
+}
+
+func (c *Coordinator) only(ctx context.Context, filter domain.WorkerFilter, name string) (domain.Worker, error) {
+	page, err := c.Workers(ctx, domain.WorkerQuery{Filter: filter, Limit: 1})
+	if err != nil {
+		return domain.Worker{}, err
+	}
+	if len(page.Workers) == 0 {
+		return domain.Worker{}, fmt.Errorf("worker %s: %w", name, domain.ErrNotFound)
+	}
+	return page.Workers[0], nil
+}
+
+// Warnings returns each worker's warnings, in one query.
+func (c *Coordinator) Warnings(ctx context.Context, workers []domain.Worker) ([][]domain.Warning, error) {
+	if len(workers) == 0 {
+		return nil, nil
+	}
+	overlaps, err := c.store.Overlaps(ctx, authoritiesOf(workers), maxOverlapsNamed)
+	if err != nil {
+		return nil, err
+	}
+	warnings := make([][]domain.Warning, len(workers))
+	for i, worker := range workers {
+		warnings[i] = worker.Warnings(overlaps[worker.Authority])
+	}
+	return warnings, nil
+}
+
+// Circuits returns the apps that Backend.AI has placed on the workers.
+func (c *Coordinator) Circuits(ctx context.Context, workerIDs []uuid.UUID) ([]domain.Circuit, error) {
+	if c.config.Circuits == nil || len(workerIDs) == 0 {
+		return nil, nil
+	}
+	return c.config.Circuits.Circuits(ctx, workerIDs)
+}
+
+func authoritiesOf(workers []domain.Worker) []string {
+	authorities := make([]string, len(workers))
+	for i, worker := range workers {
+		authorities[i] = worker.Authority
+	}
+	return authorities
+}
+
+func checkPage(offset, limit int) error {
+	if offset < 0 {
+		return &domain.FieldError{Field: "offset", Problem: "is negative", Fix: "use 0 or more"}
+	}
+	if limit < 0 || limit > domain.MaxPageSize {
+		return &domain.FieldError{Field: "limit", Problem: fmt.Sprintf("%d is out of range", limit), Fix: fmt.Sprintf("use 0 to %d", domain.MaxPageSize)}
+	}
+	return nil
+}
+
+// checkAuthorities refuses only what a database could not be asked.
+func checkAuthorities(authorities []string) error {
+	for _, authority := range authorities {
+		if err := domain.CheckText("authority", authority, maxSearch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkSortKey(field string, key *domain.SortKey) error {
+	if key == nil {
+		return nil
+	}
+	return domain.CheckText(field, key.Authority+key.Hostname+string(key.Status), 2*maxSearch)
+}

@@ -1,0 +1,99 @@
+package application
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+const (
+	// statusEvery bounds what a storm of changes costs each follower of the status.
+	statusEvery = 250 * time.Millisecond
+	// refreshTimeout covers a change of leader and a listing of the largest fleet.
+	refreshTimeout = time.Minute
+)
+
+// Status says whether the coordinator's view can be trusted now. While the
+// database is down it gives what was last known, with DatabaseError set.
+func (c *Coordinator) Status(ctx context.Context) domain.DiscoveryStatus {
+	status := c.view.Status(ctx)
+	status.DirectPhase = c.config.DirectPhase
+	if status.ServiceGroup == "" {
+		status.ServiceGroup = c.config.ServiceGroup
+	}
+	return status
+}
+
+// FollowStatus yields the status now and whenever it has changed, until ctx
+// ends. Changes that come close together are yielded as one.
+func (c *Coordinator) FollowStatus(ctx context.Context) iter.Seq[domain.DiscoveryStatus] {
+	return func(yield func(domain.DiscoveryStatus) bool) {
+		var last domain.DiscoveryStatus
+		for {
+			moved := c.feed.Moved()
+			_, reported := c.view.Report()
+			status := c.Status(ctx)
+			last.Now = status.Now
+			if ctx.Err() != nil || !reflect.DeepEqual(status, last) && !yield(status) {
+				return
+			}
+			last = status
+			if !pace.Sleep(ctx, statusEvery) {
+				return
+			}
+			var recheck <-chan time.Time // a failed census ends without a signal
+			if status.DatabaseError != "" {
+				recheck = time.After(time.Second)
+			}
+			select {
+			case <-moved:
+			case <-reported:
+			case <-recheck:
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+// Held reports whether the status lists the worker as held. It does no I/O.
+func (c *Coordinator) Held(authority string) bool {
+	report, _ := c.view.Report()
+	_, held := slices.BinarySearch(report.Held, authority)
+	return held
+}
+
+// Refresh returns once a listing begun after the call has been committed, and
+// counts what changed meanwhile. Concurrent calls share a listing, on whichever
+// coordinator leads. force also ends a hold. If a backend cannot be listed, the
+// others still are, and the error wraps [domain.ErrUnavailable].
+func (c *Coordinator) Refresh(ctx context.Context, force bool) (domain.Tally, error) {
+	ticket, err := c.store.RequestRefresh(ctx, force)
+	if err != nil {
+		return domain.Tally{}, err
+	}
+	c.view.Poke()
+	timeout := time.NewTimer(refreshTimeout)
+	defer timeout.Stop()
+	for {
+		report, changed := c.view.Report()
+		if outcome := report.Refresh; outcome.Ticket >= ticket {
+			if outcome.Error != "" {
+				return outcome.Tally, fmt.Errorf("%w: %s", domain.ErrUnavailable, outcome.Error)
+			}
+			return outcome.Tally, nil
+		}
+		select {
+		case <-changed:
+		case <-timeout.C:
+			return domain.Tally{}, fmt.Errorf("%w: no leader finished the refresh within %s", domain.ErrUnavailable, refreshTimeout)
+		case <-ctx.Done():
+			return domain.Tally{}, ctx.Err()
+		}
+	}
+}
