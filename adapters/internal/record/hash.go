@@ -1,0 +1,109 @@
+package record
+
+import (
+	"strings"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
+)
+
+// EncodeHash returns the fields of a record in Redis, with a heartbeat at now.
+func EncodeHash(r domain.Record, group string, now time.Time) ([]Field, error) {
+	root, err := metadata(r, group, now)
+	if err != nil {
+		return nil, err
+	}
+	fields := make([]Field, len(root.items))
+	for i, item := range root.items {
+		fields[i] = Field{item.name, json.print(item)}
+	}
+	return fields, checkSize(fields)
+}
+
+// Hash is the names and values of a Redis hash, in turn.
+type Hash []string
+
+// Sighting keeps the hash as its content.
+func (h Hash) Sighting(id string) ports.Sighting {
+	sighting := ports.Sighting{InstanceID: id, Content: &hashContent{id, h}}
+	var sum digest
+	size := 0
+	for i := 0; i+1 < len(h); i += 2 {
+		name, content := h[i], h[i+1]
+		if size += len(name) + len(content); size > domain.MaxRecordBytes {
+			return h.Oversized(id)
+		}
+		if name == "health_status" {
+			health := fieldValue(content)
+			sighting.HeartbeatAt = timeIn(health, "last_heartbeat")
+			content = health.get("registration_time").text
+		}
+		sum.add(name, content)
+	}
+	sighting.Digest = uint64(sum)
+	return sighting
+}
+
+// Oversized is the sighting of a record that is too large, of which h may be part.
+func (h Hash) Oversized(id string) ports.Sighting {
+	return rejected(id, h.text("display_name"), errTooLarge())
+}
+
+// Group is the service group that the record itself names.
+func (h Hash) Group() string { return h.text("service_group") }
+
+func (h Hash) text(name string) string {
+	for i := 0; i+1 < len(h); i += 2 {
+		if h[i] == name && len(h[i+1]) <= domain.MaxRecordBytes {
+			return fieldValue(h[i+1]).text
+		}
+	}
+	return ""
+}
+
+// NotAHash is the sighting of a Redis key of another type.
+func NotAHash(id string) ports.Sighting {
+	return rejected(id, "", &domain.FieldError{Field: "record", Problem: "is not a hash", Fix: "delete the key, and write it with HSET"})
+}
+
+type hashContent struct {
+	id   string
+	hash Hash
+}
+
+func (c *hashContent) Decode() (domain.Record, error) {
+	root := value{kind: dict, items: make([]value, 0, len(c.hash)/2)}
+	for i := 0; i+1 < len(c.hash); i += 2 {
+		root.items = append(root.items, fieldValue(c.hash[i+1]).named(c.hash[i]))
+	}
+	return decode(c.id, root)
+}
+
+// fieldValue leaves what is not JSON as it is: a string that lacks its quotes,
+// or a fault that is reported if the field matters.
+func fieldValue(source string) value {
+	v, err := parse(source)
+	if err != nil {
+		return value{kind: raw, text: source}
+	}
+	return v
+}
+
+// rejection is the content of a record that is refused without being decoded.
+type rejection struct {
+	record domain.Record
+	err    error
+}
+
+func (r *rejection) Decode() (domain.Record, error) { return r.record, r.err }
+
+func rejected(id, authority string, err error) ports.Sighting {
+	if domain.ValidateAuthority(authority) != nil {
+		authority = ""
+	}
+	var sum digest
+	sum.add(authority, err.Error())
+	record := domain.Record{InstanceID: id, Authority: strings.Clone(authority)}
+	return ports.Sighting{InstanceID: id, Digest: uint64(sum), Content: &rejection{record, err}}
+}

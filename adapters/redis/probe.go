@@ -1,0 +1,108 @@
+package redis
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	goredis "github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// markerNames is enough for some name to fall in a shard that has a single slot.
+const markerNames = 1 << 18
+
+// Probe names the store by each shard's marker, which a flush loses; its
+// server's run id, which a restart or a failover changes; and its evictions.
+func (r *Registry) Probe(ctx context.Context) (domain.StoreIdentity, error) {
+	return do(ctx, "probe", func() (domain.StoreIdentity, error) {
+		masters, err := r.client.masters(ctx)
+		if err != nil {
+			return domain.StoreIdentity{}, err
+		}
+		var probes errgroup.Group
+		shards := make([]string, len(masters))
+		for i, master := range masters {
+			probes.Go(func() (err error) {
+				shards[i], err = r.probeShard(ctx, master)
+				return err
+			})
+		}
+		if err := probes.Wait(); err != nil {
+			return domain.StoreIdentity{}, err
+		}
+		slices.Sort(shards) // coordinators may know the masters by other addresses
+		sum := sha256.Sum256([]byte(strings.Join(shards, "\n")))
+		return domain.StoreIdentity{Name: hex.EncodeToString(sum[:16])}, nil
+	})
+}
+
+func (r *Registry) probeShard(ctx context.Context, master *goredis.Client) (string, error) {
+	key, err := r.markerOf(ctx, master)
+	if err != nil {
+		return "", err
+	}
+	pipe := master.Pipeline()
+	// Redis refuses this whenever it would refuse a heartbeat, yet while the
+	// marker is there it writes and replicates nothing.
+	pipe.Do(ctx, "SET", key, rand.Text(), "NX")
+	marker := pipe.Get(ctx, key)
+	server, stats := pipe.Info(ctx, "server"), pipe.Info(ctx, "stats")
+	replies, err := pipe.Exec(ctx)
+	if err != nil && !isReply(err) {
+		return "", err
+	}
+	if err := replies[0].Err(); err != nil && !errors.Is(err, goredis.Nil) {
+		return "", err
+	}
+	if errors.Is(marker.Err(), goredis.Nil) {
+		return "", errors.New("the marker was lost as soon as it was set")
+	}
+	if err := marker.Err(); err != nil {
+		return "", err
+	}
+	if err := server.Err(); err != nil {
+		if !denied(err) {
+			return "", err
+		}
+		r.noteINFO.Do(func() {
+			r.log.Warn("cannot tell a Redis failover or eviction from lost workers: allow the INFO command",
+				"backend", r.Address(), "error", err)
+		})
+	}
+	return marker.Val() + " " + infoField(server.Val(), "run_id") + " " + infoField(stats.Val(), "evicted_keys"), nil
+}
+
+// markerOf returns the first of the marker's names that lies in the master's shard.
+func (r *Registry) markerOf(ctx context.Context, master *goredis.Client) (string, error) {
+	for n := range markerNames {
+		if key := r.layout.marker(n); r.client.owns(ctx, master, key) {
+			return key, nil
+		}
+	}
+	return "", fmt.Errorf("%s no longer serves a slot", master.Options().Addr)
+}
+
+func infoField(info, name string) string {
+	_, rest, _ := strings.Cut(info, "\n"+name+":")
+	field, _, _ := strings.Cut(rest, "\r")
+	return field
+}
+
+// isReply reports whether Redis itself gave err, over a sound connection.
+func isReply(err error) bool {
+	_, ok := errors.AsType[goredis.Error](err)
+	return ok
+}
+
+// denied reports whether an ACL forbids a command, or the operator has renamed it.
+func denied(err error) bool {
+	return goredis.HasErrorPrefix(err, "NOPERM") || goredis.HasErrorPrefix(err, "unknown command")
+}
