@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/99designs/gqlgen/graphql"
+	"github.com/vektah/gqlparser/v2/gqlerror"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// The values of extensions.code.
+const (
+	codeUnauthenticated = "UNAUTHENTICATED"
+	codeForbidden       = "FORBIDDEN"
+	codeBadUserInput    = "BAD_USER_INPUT"
+	codeNotFound        = "NOT_FOUND"
+	codeCursorExpired   = "CURSOR_EXPIRED"
+	codeUnavailable     = "UNAVAILABLE"
+	codeInternal        = "INTERNAL"
+)
+
+// maxErrors keeps one failure from being repeated for each worker of a page.
+const maxErrors = 20
+
+// present decides what a client is told of err.
+func (e *Engine) present(ctx context.Context, err error) *gqlerror.Error {
+	shown := &gqlerror.Error{Message: err.Error()}
+	if located, ok := errors.AsType[*gqlerror.Error](err); ok {
+		shown = &gqlerror.Error{Message: located.Message, Path: located.Path, Locations: located.Locations}
+	}
+	code := codeInternal
+	fieldErr, isFieldErr := errors.AsType[*domain.FieldError](err)
+	switch {
+	case isFieldErr:
+		shown.Extensions = map[string]any{"code": codeBadUserInput, "field": fieldErr.Field}
+		return shown
+	case len(shown.Path) > len(graphql.GetPath(ctx)): // the path goes on into an argument
+		code = codeBadUserInput
+	case errors.Is(err, domain.ErrUnauthenticated):
+		code = codeUnauthenticated
+	case errors.Is(err, domain.ErrForbidden):
+		code = codeForbidden
+	case errors.Is(err, domain.ErrNotFound):
+		code = codeNotFound
+	case errors.Is(err, domain.ErrCursorExpired):
+		code = codeCursorExpired
+	case errors.Is(err, domain.ErrUnavailable):
+		code = codeUnavailable
+	case errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil:
+		code, shown.Message = codeUnavailable, "unavailable: the operation ran out of time, or was cancelled"
+	default:
+		e.log.ErrorContext(ctx, "GraphQL operation failed", "path", shown.Path.String(), "error", shown.Message)
+		shown.Message = "internal error: the coordinator's log has the cause"
+	}
+	shown.Extensions = map[string]any{"code": code}
+	return shown
+}
+
+// Errors presents an error that arose outside any field.
+func (e *Engine) Errors(ctx context.Context, err error) gqlerror.List {
+	return gqlerror.List{e.present(ctx, err)}
+}
+
+// badInput marks the errors of parsing and validation.
+func badInput(errs ...*gqlerror.Error) gqlerror.List {
+	for _, err := range errs {
+		err.Extensions = map[string]any{"code": codeBadUserInput}
+	}
+	return errs
+}
+
+// Passing reports whether the same request may well succeed later.
+func Passing(errs gqlerror.List) bool {
+	return len(errs) > 0 && errs[0].Extensions["code"] == codeUnavailable
+}
+
+// EncodeErrors returns a JSON array.
+func EncodeErrors(errs gqlerror.List) []byte {
+	encoded, _ := json.Marshal(errs[:min(len(errs), maxErrors)]) // they hold only text and numbers
+	return encoded
+}
+
+// Failure is the JSON response to a request that was not executed.
+func Failure(errs gqlerror.List) []byte {
+	return fmt.Appendf(nil, `{"errors":%s}`, EncodeErrors(errs))
+}

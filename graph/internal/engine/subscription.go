@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/99designs/gqlgen/graphql"
+	"github.com/vektah/gqlparser/v2/gqlerror"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/graph/internal/resolver"
+)
+
+// flushBytes is how much of a burst goes into one write.
+const flushBytes = 32 << 10
+
+// Subscription is one client's stream of responses.
+type Subscription struct {
+	engine  *Engine
+	stream  resolver.Stream
+	respond graphql.ResponseHandler
+	context *graphql.OperationContext
+	shape   shape
+}
+
+// Subscribe fixes the place from which the subscription follows. Unless it
+// fails, the caller must call [Subscription.Run] with the same ctx.
+func (o *Operation) Subscribe(ctx context.Context) (*Subscription, gqlerror.List) {
+	e := o.engine
+	select {
+	case e.seats <- struct{}{}:
+	default:
+		return nil, e.Errors(ctx, fmt.Errorf("%w: this coordinator is at its limit of %d subscriptions; try later, or another", domain.ErrUnavailable, cap(e.seats)))
+	}
+	s := &Subscription{engine: e, context: o.context, shape: shapeOf(o.context)}
+	s.respond, _ = e.executor.DispatchOperation(resolver.WithStream(ctx, &s.stream), o.context)
+	if s.stream.Next == nil {
+		<-e.seats
+		return nil, s.respond(ctx).Errors
+	}
+	return s, nil
+}
+
+// Run calls send with JSON responses, in order, and several at once in a burst.
+// send must not keep the slice or change a response. A stream has no natural
+// end: Run returns why it had to stop, or nothing if ctx ended or send failed.
+func (s *Subscription) Run(ctx context.Context, send func(responses [][]byte) error) gqlerror.List {
+	defer func() { <-s.engine.seats }()
+	defer s.stream.Close()
+	ctx = graphql.WithOperationContext(ctx, s.context)
+	var pending [][]byte
+	for {
+		run, err := s.stream.Next(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return s.engine.Errors(ctx, err)
+		}
+		size := 0
+		for i, key := range run.Keys {
+			response, errs := s.engine.payloads.get(ctx, s.shape, key, func() ([]byte, gqlerror.List) { return s.execute(ctx, run, i) })
+			if ctx.Err() != nil {
+				return nil
+			}
+			if errs != nil {
+				// To go on would leave a gap. The client resumes from the last event that it got.
+				return errs
+			}
+			pending, size = append(pending, response), size+len(response)
+			if size >= flushBytes || i == len(run.Keys)-1 {
+				if send(pending) != nil {
+					return nil
+				}
+				clear(pending)
+				pending, size = pending[:0], 0
+			}
+		}
+	}
+}
+
+func (s *Subscription) execute(ctx context.Context, run resolver.Run, i int) ([]byte, gqlerror.List) {
+	run.Offer(i)
+	response := s.respond(ctx)
+	switch {
+	case response == nil:
+		return nil, s.engine.Errors(ctx, ctx.Err())
+	case len(response.Errors) > 0:
+		return nil, response.Errors
+	}
+	return success(response.Data), nil
+}

@@ -1,0 +1,15 @@
+package model
+
+import (
+	"context"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// Details reads the fields of one worker that cost a query.
+type Details interface {
+	Availability(ctx context.Context, window time.Duration) (domain.Availability, error)
+	History(ctx context.Context, kinds []domain.EventKind, limit int) ([]domain.Event, error)
+	Warnings(ctx context.Context) ([]domain.Warning, error)
+}

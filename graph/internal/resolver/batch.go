@@ -1,0 +1,99 @@
+package resolver
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/application"
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/graph/internal/model"
+)
+
+// batch is the workers of one page, or of one run of events. The first to be
+// asked for a costly field reads it for all, so there is nothing to wait for.
+type batch struct {
+	coordinator *application.Coordinator
+	workers     []domain.Worker
+
+	availability memo[time.Duration, []domain.Availability]
+	history      memo[string, map[string][]domain.Event]
+	warnings     memo[struct{}, [][]domain.Warning]
+}
+
+func newBatch(coordinator *application.Coordinator, workers []domain.Worker) *batch {
+	return &batch{coordinator: coordinator, workers: workers}
+}
+
+func loneWorker(coordinator *application.Coordinator, worker domain.Worker) model.Worker {
+	return newBatch(coordinator, []domain.Worker{worker}).model(0)
+}
+
+func (b *batch) model(index int) model.Worker {
+	worker := &b.workers[index]
+	return workerModel(worker, b.coordinator.Held(worker.Authority), member{b, index})
+}
+
+func (b *batch) models() []model.Worker {
+	models := make([]model.Worker, len(b.workers))
+	for i := range models {
+		models[i] = b.model(i)
+	}
+	return models
+}
+
+// member is the [model.Details] of one worker of a batch.
+type member struct {
+	*batch
+	index int
+}
+
+func (m member) Availability(ctx context.Context, window time.Duration) (domain.Availability, error) {
+	all, err := m.availability.get(window, func() ([]domain.Availability, error) {
+		return m.coordinator.Availability(ctx, m.workers, window)
+	})
+	if err != nil {
+		return domain.Availability{}, err
+	}
+	return all[m.index], nil
+}
+
+func (m member) History(ctx context.Context, kinds []domain.EventKind, limit int) ([]domain.Event, error) {
+	all, err := m.history.get(fmt.Sprint(kinds, limit), func() (map[string][]domain.Event, error) {
+		authorities := distinct(convert(m.workers, func(w domain.Worker) string { return w.Authority }))
+		return m.coordinator.LatestEvents(ctx, domain.EventFilter{Kinds: kinds, Authorities: authorities}, limit)
+	})
+	return all[m.workers[m.index].Authority], err
+}
+
+func (m member) Warnings(ctx context.Context) ([]domain.Warning, error) {
+	all, err := m.warnings.get(struct{}{}, func() ([][]domain.Warning, error) {
+		return m.coordinator.Warnings(ctx, m.workers)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return all[m.index], nil
+}
+
+// memo loads once for each key, however many ask at the same time.
+type memo[K comparable, V any] struct {
+	// mu guards loads, and is not held while one runs.
+	mu    sync.Mutex
+	loads map[K]func() (V, error)
+}
+
+func (m *memo[K, V]) get(key K, load func() (V, error)) (V, error) {
+	m.mu.Lock()
+	once, started := m.loads[key]
+	if !started {
+		if m.loads == nil {
+			m.loads = map[K]func() (V, error){}
+		}
+		once = sync.OnceValues(load)
+		m.loads[key] = once
+	}
+	m.mu.Unlock()
+	return once()
+}

@@ -1,0 +1,45 @@
+package resolver
+
+import (
+	"context"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/graph/internal/model"
+)
+
+type mutations Root
+
+func (m mutations) RefreshDiscovery(ctx context.Context, force *bool) (*model.RefreshResult, error) {
+	tally, err := m.coordinator.Refresh(ctx, given(force))
+	if err != nil {
+		return nil, err
+	}
+	return &model.RefreshResult{
+		Added: tally.Added, Updated: tally.Updated, Recovered: tally.Recovered, Lost: tally.Lost,
+		Status: statusModel(m.coordinator.Status(ctx)),
+	}, nil
+}
+
+func (m mutations) CordonWorker(ctx context.Context, authority, reason string, expiresAt *time.Time) (*model.CordonWorkerPayload, error) {
+	worker, err := m.coordinator.Cordon(ctx, authority, reason, given(expiresAt))
+	if err != nil {
+		return nil, err
+	}
+	return &model.CordonWorkerPayload{Worker: loneWorker(m.coordinator, worker)}, nil
+}
+
+func (m mutations) UncordonWorker(ctx context.Context, authority string) (*model.UncordonWorkerPayload, error) {
+	worker, err := m.coordinator.Uncordon(ctx, authority)
+	if err != nil {
+		return nil, err
+	}
+	return &model.UncordonWorkerPayload{Worker: loneWorker(m.coordinator, worker)}, nil
+}
+
+func (m mutations) RetireWorker(ctx context.Context, authority string) (*model.RetireWorkerPayload, error) {
+	worker, err := m.coordinator.Retire(ctx, authority)
+	if err != nil {
+		return nil, err
+	}
+	return &model.RetireWorkerPayload{Worker: loneWorker(m.coordinator, worker)}, nil
+}

@@ -1,0 +1,71 @@
+package resolver
+
+import (
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/graph/internal/model"
+)
+
+func statusModel(s domain.DiscoveryStatus) model.DiscoveryStatus {
+	return model.DiscoveryStatus{
+		Health:              s.Health,
+		ServiceGroup:        s.ServiceGroup,
+		Backends:            convert(s.Backends, backendModel),
+		AliveWorkers:        s.Census.Alive,
+		LostWorkers:         s.Census.Lost,
+		TerminatedWorkers:   s.Census.Terminated,
+		CordonedWorkers:     s.Census.Cordoned,
+		HeldWorkers:         s.HeldCount,
+		HeldAuthorities:     s.Held,
+		RejectedRecords:     convert(s.Rejected, rejectedModel),
+		RejectedRecordCount: s.RejectedCount,
+		BareRecords:         s.Bare,
+		BareRecordCount:     s.BareCount,
+		Migration: model.DiscoveryMigration{
+			Phase:                 s.DirectPhase,
+			NextPhase:             optional(s.DirectPhase.Next()),
+			NextPhaseSafe:         s.NextPhaseSafe(),
+			DirectOnlyWorkers:     s.Census.DirectOnly,
+			DiscoveredOnlyWorkers: s.Census.DiscoveredOnly,
+			BothWorkers:           s.Census.Both,
+			MirroredWorkers:       s.Census.Mirrored,
+		},
+		Leader:        s.Leader,
+		DatabaseError: optional(s.DatabaseError),
+		WriteError:    optional(s.WriteError),
+		LastSyncAt:    optional(s.LastSyncAt),
+		ServerTime:    s.Now,
+	}
+}
+
+func backendModel(b domain.BackendStatus) model.BackendStatus {
+	return model.BackendStatus{
+		Source:        b.Source,
+		Address:       b.Address,
+		Health:        b.Health,
+		Records:       b.Records,
+		LastSuccessAt: optional(b.LastSuccessAt),
+		LastError:     optional(b.LastError),
+		FailingSince:  optional(b.FailingSince),
+		Hints:         optional(b.Hints),
+		Hold:          holdModel(b),
+	}
+}
+
+func holdModel(b domain.BackendStatus) *model.DiscoveryHold {
+	if b.HoldUntil.IsZero() {
+		return nil
+	}
+	return &model.DiscoveryHold{Reason: b.HoldReason, Until: b.HoldUntil}
+}
+
+func rejectedModel(r domain.RejectedRecord) model.RejectedRecord {
+	return model.RejectedRecord{
+		Source:    r.Source,
+		Key:       r.Key,
+		Authority: optional(r.Authority),
+		Field:     optional(r.Field),
+		Reason:    r.Reason,
+		Fix:       optional(r.Fix),
+		Since:     optional(r.Since),
+	}
+}

@@ -1,0 +1,104 @@
+package resolver
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/graph/internal/model"
+)
+
+// The defaults repeat the schema's, for a client that passes null.
+const (
+	defaultHistoryLimit  = 20
+	defaultWindowSeconds = 24 * 60 * 60
+	maxWindowSeconds     = 366 * defaultWindowSeconds
+)
+
+type workerFields struct{}
+
+func (workerFields) Warnings(ctx context.Context, worker *model.Worker) ([]domain.Warning, error) {
+	return worker.Details.Warnings(ctx)
+}
+
+func (workerFields) History(ctx context.Context, worker *model.Worker, limit *int, kinds []domain.EventKind) ([]model.WorkerEvent, error) {
+	size := givenOr(limit, defaultHistoryLimit)
+	if err := checkSize("limit", size); err != nil {
+		return nil, err
+	}
+	events, err := worker.Details.History(ctx, distinct(kinds), size)
+	return convert(events, eventModel), err
+}
+
+func (workerFields) Availability(ctx context.Context, worker *model.Worker, windowSeconds *int) (*domain.Availability, error) {
+	seconds := givenOr(windowSeconds, defaultWindowSeconds)
+	if seconds < 1 || seconds > maxWindowSeconds {
+		return nil, &domain.FieldError{Field: "windowSeconds", Problem: fmt.Sprintf("%d is out of range", seconds), Fix: fmt.Sprintf("use 1 to %d", maxWindowSeconds)}
+	}
+	availability, err := worker.Details.Availability(ctx, time.Duration(seconds)*time.Second)
+	return &availability, err
+}
+
+func workerModel(w *domain.Worker, held bool, details model.Details) model.Worker {
+	worker := model.Worker{
+		ID:                  workerID(w.ID),
+		RowID:               w.ID.String(),
+		Authority:           w.Authority,
+		Status:              w.Status,
+		StatusChangedAt:     optional(w.StatusChangedAt),
+		StatusReason:        optional(w.StatusReason),
+		StatusExplanation:   w.Explain(held),
+		Held:                held && w.Status == domain.Alive,
+		Mirrored:            w.Mirrored,
+		Cordoned:            w.Cordon != nil,
+		Cordon:              w.Cordon,
+		CanTakeApp:          w.CanTakeApp(),
+		DiscoverySources:    w.Sources,
+		DirectOnly:          w.DirectOnly(),
+		Hostname:            w.Spec.Hostname,
+		APIPort:             w.Spec.APIPort,
+		Protocol:            w.Spec.Protocol,
+		FrontendMode:        w.Spec.FrontendMode,
+		TLSListen:           w.Spec.TLSListen,
+		TLSAdvertised:       w.Spec.TLSAdvertised,
+		PortRange:           optional(w.Spec.PortRange),
+		WildcardDomain:      optional(w.Spec.WildcardDomain),
+		WildcardTrafficPort: optional(w.Spec.WildcardTrafficPort),
+		AcceptedTraffics:    w.Spec.AcceptedTraffics,
+		FilteredAppsOnly:    w.Spec.FilteredAppsOnly,
+		AppFilters:          w.AppFilters(),
+		OccupiedSlots:       w.OccupiedSlots,
+		Nodes:               w.Nodes,
+		Instances:           convert(w.Instances, func(i domain.Instance) model.WorkerInstance { return instanceModel(i, w.Spec) }),
+		Disagreements:       w.Disagreements(),
+		LastSeenAt:          optional(w.LastSeenAt),
+		CreatedAt:           w.CreatedAt,
+		UpdatedAt:           w.UpdatedAt,
+		Details:             details,
+	}
+	if slots := w.Spec.AvailableSlots(); slots != domain.UnlimitedSlots {
+		worker.AvailableSlots = &slots
+	}
+	return worker
+}
+
+func instanceModel(i domain.Instance, inUse domain.Spec) model.WorkerInstance {
+	if i.Spec.TraefikMarkerPath == "" {
+		inUse.TraefikMarkerPath = "" // to announce no path is to agree with any
+	}
+	return model.WorkerInstance{
+		InstanceID: i.InstanceID,
+		Source:     i.Source,
+		Version:    optional(i.Version),
+		Labels: convert(slices.Sorted(maps.Keys(i.Labels)), func(key string) model.WorkerLabel {
+			return model.WorkerLabel{Key: key, Value: i.Labels[key]}
+		}),
+		PrometheusAddress: optional(i.PrometheusAddress),
+		DifferingFields:   i.Spec.Diff(inUse),
+		FirstSeenAt:       optional(i.FirstSeenAt),
+		LastHeartbeatAt:   optional(i.LastSeenAt),
+	}
+}

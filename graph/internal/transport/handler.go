@@ -1,0 +1,143 @@
+// Package transport carries operations over POST, server-sent events and WebSocket.
+//
+// gqlgen's own transports put no deadline on a write, so a client that stops
+// reading is never released; they write each event by itself; and its event
+// stream says "complete" at a shutdown, after which clients do not come back.
+package transport
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/vektah/gqlparser/v2/gqlerror"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/graph/internal/engine"
+)
+
+// maxRequestBytes bounds a body, and a WebSocket message.
+const maxRequestBytes = 1 << 20
+
+var errTokenExpired = fmt.Errorf("%w: this one has expired", domain.ErrUnauthenticated)
+
+type Handler struct {
+	Engine       *engine.Engine
+	Authenticate func(*http.Request) (domain.Grant, error)
+	// MaxOperations bounds those running at once on one WebSocket.
+	MaxOperations int
+	// ClientTimeout is how long a client may leave a write or its pings unanswered.
+	ClientTimeout time.Duration
+}
+
+// pingInterval lets a client miss two pings.
+func (h *Handler) pingInterval() time.Duration { return h.ClientTimeout / 3 }
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	grant, err := h.Authenticate(r)
+	switch {
+	case errors.Is(err, domain.ErrForbidden):
+		h.refuse(w, r, http.StatusForbidden, err)
+	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
+		h.serveWebSocket(w, r) // its token may come in connection_init
+	case err != nil:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		h.refuse(w, r, http.StatusUnauthorized, err)
+	case r.Method != http.MethodPost:
+		w.Header().Set("Allow", http.MethodPost)
+		h.refuse(w, r, http.StatusMethodNotAllowed, &domain.FieldError{Field: "method", Problem: "must be POST", Fix: "try queries in a browser at /playground"})
+	default:
+		h.servePost(w, r, grant)
+	}
+}
+
+func (h *Handler) servePost(w http.ResponseWriter, r *http.Request, grant domain.Grant) {
+	request, status, err := readRequest(w, r)
+	if err != nil {
+		h.refuse(w, r, status, err)
+		return
+	}
+	operation, errs := h.Engine.Prepare(r.Context(), grant, request)
+	subscription := errs == nil && operation.IsSubscription()
+	accept := r.Header.Get("Accept")
+	switch {
+	case strings.Contains(accept, "text/event-stream") && (subscription || !strings.Contains(accept, "json")):
+		h.serveEvents(w, r, grant, operation, errs)
+	case errs != nil:
+		respond(w, http.StatusOK, engine.Failure(errs))
+	case subscription:
+		h.refuse(w, r, http.StatusOK, &domain.FieldError{Field: "query", Problem: "is a subscription", Fix: "send `Accept: text/event-stream`, or use a WebSocket"})
+	default:
+		respond(w, http.StatusOK, operation.Execute(r.Context()))
+	}
+}
+
+// readRequest returns the status with which to refuse a request that it cannot read.
+func readRequest(w http.ResponseWriter, r *http.Request) (engine.Request, int, error) {
+	// A form on another site cannot send this type.
+	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
+		return engine.Request{}, http.StatusUnsupportedMediaType, &domain.FieldError{Field: "Content-Type", Problem: "must be application/json"}
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return engine.Request{}, http.StatusRequestEntityTooLarge, &domain.FieldError{Field: "body", Problem: "is larger than 1 MiB", Fix: "split the request"}
+	}
+	if err != nil {
+		return engine.Request{}, http.StatusBadRequest, &domain.FieldError{Field: "body", Problem: "did not arrive whole"}
+	}
+	request, err := decodeRequest(body)
+	return request, http.StatusBadRequest, err
+}
+
+func decodeRequest(body []byte) (engine.Request, error) {
+	var request engine.Request
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	if decoder.Decode(&request) != nil || decoder.More() {
+		return request, &domain.FieldError{Field: "body", Problem: "is not one GraphQL request in JSON", Fix: `send {"query": "…", "variables": {…}}`}
+	}
+	return request, nil
+}
+
+func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
+	respond(w, status, engine.Failure(h.Engine.Errors(r.Context(), err)))
+}
+
+func respond(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // only a client that has gone can fail this
+}
+
+// untilExpiry ends ctx, with errTokenExpired, when the grant expires.
+func untilExpiry(ctx context.Context, grant domain.Grant) (context.Context, context.CancelFunc) {
+	if grant.ExpiresAt.IsZero() {
+		return context.WithCancel(ctx)
+	}
+	return context.WithDeadlineCause(ctx, grant.ExpiresAt, errTokenExpired)
+}
+
+func expired(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errTokenExpired) }
+
+// follow runs a subscription, and returns the errors with which to end it. Without
+// any, the transport must drop the connection, so that the client comes back.
+func (h *Handler) follow(ctx context.Context, subscription *engine.Subscription, send func([][]byte) error) gqlerror.List {
+	errs := subscription.Run(ctx, send)
+	switch {
+	case expired(ctx):
+		return h.Engine.Errors(ctx, errTokenExpired)
+	case engine.Passing(errs):
+		return nil
+	}
+	return errs
+}

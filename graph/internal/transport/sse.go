@@ -1,0 +1,94 @@
+package transport
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/vektah/gqlparser/v2/gqlerror"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/graph/internal/engine"
+)
+
+// serveEvents speaks graphql-sse's "distinct connections" mode, in which even a
+// request that could not be prepared gets its errors as an event.
+func (h *Handler) serveEvents(w http.ResponseWriter, r *http.Request, grant domain.Grant, operation *engine.Operation, errs gqlerror.List) {
+	w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
+	stream := &eventStream{writer: w, control: http.NewResponseController(w), timeout: h.ClientTimeout}
+	if errs == nil && !operation.IsSubscription() {
+		stream.finish(operation.Execute(r.Context()))
+		return
+	}
+	if errs == nil {
+		errs = h.streamEvents(r.Context(), grant, operation, stream)
+	}
+	if errs != nil {
+		stream.finish(engine.Failure(errs))
+	}
+}
+
+func (h *Handler) streamEvents(ctx context.Context, grant domain.Grant, operation *engine.Operation, stream *eventStream) gqlerror.List {
+	var pinger sync.WaitGroup
+	defer pinger.Wait()
+	ctx, cancel := untilExpiry(ctx, grant)
+	defer cancel()
+	subscription, errs := operation.Subscribe(ctx)
+	if errs != nil {
+		return errs
+	}
+	pinger.Go(func() {
+		defer cancel()
+		ticker := time.NewTicker(h.pingInterval())
+		defer ticker.Stop()
+		// The first ping carries the headers, which tell the client that it is subscribed.
+		for stream.write([]byte(":\n\n")) == nil {
+			select {
+			case <-ticker.C:
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return h.follow(ctx, subscription, stream.next)
+}
+
+type eventStream struct {
+	// mu keeps a ping out of the middle of an event.
+	mu      sync.Mutex
+	writer  http.ResponseWriter
+	control *http.ResponseController
+	timeout time.Duration
+}
+
+func (s *eventStream) next(responses [][]byte) error {
+	var events []byte
+	for _, response := range responses {
+		events = appendEvent(events, "next", response)
+	}
+	return s.write(events)
+}
+
+func (s *eventStream) finish(response []byte) {
+	_ = s.write(appendEvent(appendEvent(nil, "next", response), "complete", nil)) // nobody is left to tell
+}
+
+func appendEvent(events []byte, name string, data []byte) []byte {
+	events = append(append(append(events, "event: "...), name...), "\ndata: "...)
+	return append(append(events, data...), "\n\n"...)
+}
+
+func (s *eventStream) write(events []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Pings renew the deadline long before it can pass on an idle stream. A host's
+	// wrapper of the writer may not support it, and the stream works without.
+	_ = s.control.SetWriteDeadline(time.Now().Add(s.timeout))
+	if _, err := s.writer.Write(events); err != nil {
+		return err
+	}
+	return s.control.Flush()
+}
