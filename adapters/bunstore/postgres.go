@@ -1,0 +1,203 @@
+package bunstore
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
+
+	"github.com/appproxy-discovery/rollcall/migrations"
+)
+
+const (
+	postgresReaders = 8
+	postgresWriters = 3
+	connectTimeout  = 10 * time.Second
+
+	// frozenAfter is how long the server waits for a coordinator that holds a lock
+	// and says nothing. It leaves a successor time to take over within 12 s.
+	frozenAfter = "'8s'"
+	// lockSpace is "roll", the first key of our advisory locks.
+	lockSpace = "1919904876"
+
+	// Settings are made after connecting, as PgBouncer refuses them at startup.
+	// Bun's quoting depends on standard_conforming_strings.
+	sessionSettings = `SET standard_conforming_strings = on; SET client_encoding = 'UTF8';
+		SET timezone = 'UTC'; SET datestyle = 'ISO'; SET jit = off;
+		SET default_transaction_isolation = 'read committed';
+		SET idle_in_transaction_session_timeout = ` + frozenAfter + ";"
+	// Drifted joins the whole fleet, which should not spill to disk.
+	readerSettings = sessionSettings + "SET statement_timeout = '30s'; SET lock_timeout = '5s'; SET work_mem = '32MB'"
+	// A writer's statements all go by key. Their plans are made once, and must
+	// still serve when a table that was empty then has grown.
+	writerSettings = sessionSettings + `SET statement_timeout = '30s'; SET lock_timeout = '2s';
+		SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
+		SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off`
+	watcherSettings   = "SET idle_session_timeout = " + frozenAfter + ";"
+	migrationSettings = sessionSettings + "SELECT pg_advisory_lock(" + lockSpace + ", 0);" + watcherSettings
+)
+
+var postgresDialect = dialect{
+	migrations:     migrations.Postgres,
+	isolation:      sql.LevelRepeatableRead,
+	hasTable:       "to_regclass(?) IS NOT NULL",
+	jsonList:       "json_agg",
+	jsonTuple:      "json_build_array",
+	position:       "strpos",
+	theirCollation: ` COLLATE "default"`,
+	eventsOfEach:   "rollcall_workers r CROSS JOIN LATERAL (SELECT * FROM rollcall_events WHERE seq = ANY (ARRAY(?)) OFFSET 0) e",
+	walkIndexes:    "SET LOCAL enable_sort = off",
+}
+
+// postgres reads through Bun. It updates through a pool of its own, for the
+// pipelines and COPY that database/sql lacks, and so that no reader delays it.
+type postgres struct {
+	config  *pgx.ConnConfig
+	db      *bun.DB
+	writers *pgxpool.Pool
+	attach  bool
+	// origin tells our own signals from those of other stores.
+	origin string
+	log    *slog.Logger
+}
+
+func openPostgres(url string, attach bool, log *slog.Logger) (*postgres, error) {
+	pool, err := pgxpool.ParseConfig(url)
+	if missing, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, badURL("names a file that cannot be read: "+missing.Error(), "check sslrootcert, sslcert and sslkey")
+	}
+	if err != nil { // its text may quote the password
+		return nil, badURL("is not a valid PostgreSQL URL",
+			"use postgres://user:password@host:port/name?sslmode=…, and percent-encode special characters in the password")
+	}
+	config := pool.ConnConfig
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "rollcall"
+	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
+
+	p := &postgres{config: config.Copy(), attach: attach, origin: rand.Text(), log: log}
+	pool.MaxConns, pool.MinConns, pool.MinIdleConns = postgresWriters, 0, 0
+	pool.AfterConnect = applying(writerSettings)
+	pool.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // see withWriter
+	if p.writers, err = pgxpool.NewWithConfig(context.Background(), pool); err != nil {
+		return nil, err
+	}
+	p.db = p.openBun(postgresReaders, readerSettings)
+	return p, nil
+}
+
+func (p *postgres) openBun(connections int, settings string) *bun.DB {
+	config := p.config.Copy()
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec // Bun inlines arguments, so no text comes twice
+	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(applying(settings)))
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	db.SetConnMaxIdleTime(5 * time.Minute)
+	return bun.NewDB(db, pgdialect.New())
+}
+
+func applying(settings string) func(context.Context, *pgx.Conn) error {
+	return func(ctx context.Context, conn *pgx.Conn) error {
+		if _, ok := ctx.Deadline(); !ok { // a pool connects on behalf of nobody
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, connectTimeout)
+			defer cancel()
+		}
+		err := conn.PgConn().Exec(ctx, settings).Close()
+		if err != nil {
+			hangUp(ctx, conn)
+		}
+		return err
+	}
+}
+
+// hangUp closes a connection politely, even after ctx has ended.
+func hangUp(ctx context.Context, conn *pgx.Conn) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = conn.Close(ctx) // the socket is closed whatever the error
+}
+
+func (p *postgres) close() error {
+	p.writers.Close()
+	return p.db.Close()
+}
+
+// exclusively migrates on one connection, which takes the lock as it is made.
+// So no statement runs without the lock, and a crash releases it.
+func (p *postgres) exclusively(_ context.Context, migrate func(*bun.DB) error) error {
+	db := p.openBun(1, migrationSettings)
+	defer db.Close()
+	return migrate(db)
+}
+
+func (p *postgres) clock(ctx context.Context) (time.Time, error) {
+	var now moment
+	err := p.db.QueryRowContext(ctx, "SELECT clock_timestamp()").Scan(&now)
+	return now.Time, err
+}
+
+func (p *postgres) examine(ctx context.Context) (server, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	conn, err := pgx.ConnectConfig(ctx, p.config)
+	if err != nil {
+		return server{}, err
+	}
+	defer hangUp(ctx, conn)
+	var (
+		number            int
+		pid               uint32
+		version, encoding string
+	)
+	err = conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, split_part(current_setting('server_version'), ' ', 1),
+		current_setting('server_encoding'), pg_backend_pid()`, pgx.QueryExecModeExec).Scan(&number, &version, &encoding, &pid)
+	switch {
+	case err != nil:
+	case number < 140000: // for idle_session_timeout
+		err = unfitError(fmt.Sprintf("PostgreSQL %s is too old: use 14 or later", version))
+	case encoding != "UTF8":
+		err = unfitError(fmt.Sprintf("the database's encoding is %s: create it with ENCODING 'UTF8'", encoding))
+	case pid != conn.PgConn().PID():
+		err = p.checkPooler(ctx, conn)
+	}
+	return server{version: "PostgreSQL " + version}, err
+}
+
+// checkPooler makes sure that each connection keeps a session to itself, on
+// which the leader's lock, LISTEN and our timeouts all depend.
+func (p *postgres) checkPooler(ctx context.Context, first *pgx.Conn) error {
+	second, err := pgx.ConnectConfig(ctx, p.config)
+	if err != nil {
+		return err
+	}
+	defer hangUp(ctx, second)
+	users, sessions := map[int]*pgx.Conn{}, map[*pgx.Conn]int{}
+	// The turns are uneven, so that no rotation of sessions looks steady.
+	for _, conn := range []*pgx.Conn{first, second, second, first, first, second, first, second} {
+		var pid int
+		if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid); err != nil {
+			return err
+		}
+		if users[pid] != nil && users[pid] != conn || sessions[conn] != 0 && sessions[conn] != pid {
+			return unfitError("a connection pooler shares sessions between clients, which breaks leader election: " +
+				"set PgBouncer's pool_mode to session, or connect to PostgreSQL itself")
+		}
+		users[pid], sessions[conn] = conn, pid
+	}
+	return nil
+}

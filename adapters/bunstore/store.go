@@ -1,0 +1,139 @@
+// Package bunstore keeps the fleet and its event log in PostgreSQL or SQLite.
+//
+// A [Store] is a [ports.Store] and a [ports.CircuitReader], and is safe for
+// concurrent use. Every request has a deadline. While the database cannot
+// answer, errors wrap [domain.ErrUnavailable]; the store reconnects by itself.
+//
+// The workers and worker_app_filters tables have Backend.AI's columns, and with
+// [Config.Attach] they are Backend.AI's own. All else is in tables named
+// rollcall_*, which docs/storage.md describes.
+package bunstore
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
+)
+
+const (
+	// requestTimeout is many times what the largest update or page takes.
+	requestTimeout = 30 * time.Second
+	// boardTimeout is shorter, since polling the board is how an outage is noticed.
+	boardTimeout = 8 * time.Second
+)
+
+// Config says which database to use.
+type Config struct {
+	// URL is postgres://… or sqlite:PATH.
+	URL string
+	// Attach shares the PostgreSQL database of Backend.AI's coordinator.
+	Attach bool
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+// Store is one coordinator's access to the database.
+type Store struct {
+	engine engine
+	dialect
+	// db reads, and writer makes the writes that are not updates.
+	db, writer *bun.DB
+	attach     bool
+	log        *slog.Logger
+	prepared   atomic.Bool
+
+	// leading is cancelled by Close, which then waits for leaders.
+	leading     context.Context
+	stopLeading context.CancelFunc
+	leaders     sync.WaitGroup
+}
+
+var (
+	_ ports.Store         = (*Store)(nil)
+	_ ports.CircuitReader = (*Store)(nil)
+)
+
+// Open checks the configuration, and does not touch the database. Its error is
+// a [*domain.FieldError].
+func Open(config Config) (*Store, error) {
+	s := &Store{attach: config.Attach, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
+	switch scheme, rest, _ := strings.Cut(config.URL, ":"); {
+	case (scheme == "postgres" || scheme == "postgresql") && strings.HasPrefix(rest, "//"):
+		p, err := openPostgres(config.URL, config.Attach, s.log)
+		if err != nil {
+			return nil, err
+		}
+		s.engine, s.dialect, s.db, s.writer = p, postgresDialect, p.db, p.db
+	case scheme == "sqlite" && config.Attach:
+		return nil, &domain.FieldError{Field: "attach", Problem: "Backend.AI's database is never SQLite", Fix: "set database to its postgres:// URL"}
+	case scheme == "sqlite":
+		l, err := openSQLite(rest)
+		if err != nil {
+			return nil, err
+		}
+		s.engine, s.dialect, s.db, s.writer = l, sqliteDialect, l.db, l.writer
+	default:
+		return nil, badURL("is not a database URL", "use postgres://user:password@host:port/name or sqlite:PATH")
+	}
+	s.leading, s.stopLeading = context.WithCancel(context.Background())
+	return s, nil
+}
+
+func badURL(problem, fix string) error {
+	return &domain.FieldError{Field: "database", Problem: problem, Fix: fix}
+}
+
+// Close ends any leadership and closes the connections.
+func (s *Store) Close() error {
+	s.prepared.Store(false)
+	s.stopLeading()
+	s.leaders.Wait()
+	return s.engine.close()
+}
+
+var errUnprepared = unavailable("it has not been prepared yet")
+
+func unavailable(cause string) error {
+	return fmt.Errorf("database %w: %s", domain.ErrUnavailable, cause)
+}
+
+// request gives do a deadline, and turns its failure into one that callers act on.
+func (s *Store) request(ctx context.Context, timeout time.Duration, do func(context.Context) error) error {
+	if !s.prepared.Load() {
+		return errUnprepared
+	}
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return s.failure(bounded, do(bounded))
+}
+
+func (s *Store) failure(ctx context.Context, err error) error {
+	switch {
+	case err == nil, errors.Is(err, ports.ErrNotLeader), errors.Is(err, domain.ErrUnavailable):
+		return err
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case ctx.Err() != nil:
+		err = ctx.Err() // drivers report a deadline in many ways
+	}
+	return unavailable(s.engine.explain(ctx, err))
+}
+
+// snapshot runs read as a request that sees the database at one moment.
+func (s *Store) snapshot(ctx context.Context, read func(context.Context, bun.Tx) error) error {
+	return s.request(ctx, requestTimeout, func(ctx context.Context) error {
+		return s.db.RunInTx(ctx, &sql.TxOptions{Isolation: s.isolation, ReadOnly: true}, read)
+	})
+}
