@@ -20,8 +20,9 @@ import (
 //go:embed dist
 var dist embed.FS
 
+// contentSecurityPolicy leaves frame-ancestors to the server in front, which knows the allowed origins.
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
-	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
+	"connect-src 'self'; base-uri 'none'; form-action 'none'"
 
 // NewHandler returns a handler for /, /playground, /embed/rollcall.js and the
 // files under /assets/. It is safe for concurrent use.
@@ -40,9 +41,8 @@ func serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "method not allowed", http.StatusMethodNotAllowed)
 		return
 	}
-	w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
+	w.Header().Add("Content-Security-Policy", contentSecurityPolicy)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Referrer-Policy", "same-origin")
 	if strings.HasPrefix(r.URL.Path, "/embed/") {
 		// Browsers load a module from another origin only by CORS.
 		w.Header().Set("Access-Control-Allow-Origin", "*")

@@ -1,5 +1,6 @@
 // The entry point of /embed/rollcall.js.
 import { RollcallFleet } from "./elements/fleet.ts";
+import type { Events } from "./elements/live-element.ts";
 import { RollcallStatus } from "./elements/status.ts";
 import { RollcallTable } from "./elements/table.ts";
 import { RollcallWorker } from "./elements/worker.ts";
@@ -17,6 +18,8 @@ for (const [name, element] of Object.entries(elements)) {
 }
 
 declare global {
+  interface HTMLElementEventMap extends Events {}
+
   interface HTMLElementTagNameMap {
     "rollcall-fleet": RollcallFleet;
     "rollcall-status": RollcallStatus;

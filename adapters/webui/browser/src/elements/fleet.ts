@@ -118,8 +118,9 @@ export class RollcallFleet extends LiveElement {
 
   #signIn(event: SubmitEvent): void {
     event.preventDefault();
-    this.token = String(new FormData(event.target as HTMLFormElement).get("token")).trim();
-    this.emit("rollcall-token", { token: this.token });
+    const token = String(new FormData(event.target as HTMLFormElement).get("token")).trim();
+    this.token = token;
+    this.emit("rollcall-token", { token });
   }
 
   protected override render() {

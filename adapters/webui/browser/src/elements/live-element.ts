@@ -2,9 +2,20 @@ import { html, LitElement, nothing, type PropertyValues } from "lit";
 import { property, state } from "lit/decorators.js";
 import { Connection, type ConnectionState, type Token } from "../client/connection.ts";
 import { asFailure, type Session } from "../client/session.ts";
+import type { Change, Discovery, Row } from "../client/types.ts";
 import { Backoff } from "../client/wait.ts";
 import { pageTheme, unwatchPageTheme, watchPageTheme } from "./page-theme.ts";
 import { moment } from "./words.ts";
+
+export interface Events {
+  "rollcall-change": CustomEvent<Change>;
+  "rollcall-connection": CustomEvent<{ state: ConnectionState }>;
+  "rollcall-load": CustomEvent<{ workers: readonly Row[] }>;
+  "rollcall-select": CustomEvent<{ authority: string | null }>;
+  "rollcall-status": CustomEvent<Discovery>;
+  "rollcall-token": CustomEvent<{ token: string }>;
+  "rollcall-view": CustomEvent<{ view: string }>;
+}
 
 /** How long work must run without failing to count as working again. */
 const settleTime = 1000;
@@ -123,7 +134,7 @@ export abstract class LiveElement extends LitElement {
   }
 
   /** Events bubble, but do not leave a shadow root: one element inside another stays quiet. */
-  protected emit(name: string, detail: object): void {
+  protected emit<Name extends keyof Events>(name: Name, detail: Events[Name]["detail"]): void {
     this.dispatchEvent(new CustomEvent(name, { detail, bubbles: true }));
   }
 

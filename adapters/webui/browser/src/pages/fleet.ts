@@ -19,7 +19,7 @@ function place(query: string): string {
 }
 
 useToken(savedToken());
-fleet.addEventListener("rollcall-token", (event) => useToken((event as CustomEvent).detail.token));
+fleet.addEventListener("rollcall-token", ({ detail }) => useToken(detail.token));
 forget.addEventListener("click", () => useToken(""));
 
 fleet.view = location.search.slice(1);
