@@ -1,0 +1,175 @@
+package etcd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/connectivity"
+
+	"github.com/appproxy-discovery/rollcall/adapters/internal/record"
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
+)
+
+// goodbyeTTL outlasts a coordinator's restart. It applies where the record has
+// no lease left for its goodbye to take over.
+const goodbyeTTL = time.Minute
+
+// Announcer is a [ports.Announcer] in etcd. Each record has a lease of its own,
+// whose TTL is rounded up to whole seconds, and by etcd to its minimum.
+type Announcer struct {
+	client *client
+	log    *slog.Logger
+
+	mu     sync.Mutex // guards leases
+	leases map[string]lease
+}
+
+var _ ports.Announcer = (*Announcer)(nil)
+
+// NewAnnouncer returns a worker's side of group at url. A bad argument is a
+// [*domain.FieldError]. log may be nil.
+func NewAnnouncer(url, group string, log *slog.Logger) (*Announcer, error) {
+	client, err := newClient(url, group)
+	if err != nil {
+		return nil, err
+	}
+	return &Announcer{client: client, log: cmp.Or(log, slog.Default()), leases: map[string]lease{}}, nil
+}
+
+// Close closes the connections. It withdraws nothing.
+func (a *Announcer) Close() error { return a.client.owner.Close() }
+
+// Address implements [ports.Announcer].
+func (a *Announcer) Address() string { return a.client.address }
+
+// Announce renews the lease and writes only the heartbeat, unless the stored
+// record has gone or differs.
+func (a *Announcer) Announce(ctx context.Context, r domain.Record, ttl time.Duration) error {
+	leaves, err := record.EncodeTree(r, a.client.group, time.Now())
+	if err = cmp.Or(err, record.CheckTTL(ttl)); err != nil {
+		return err
+	}
+	prefix := a.client.layout.leaves(r.InstanceID)
+	held, renewed := a.leaseOf(r.InstanceID), false
+	if held.ttl == ttl {
+		if renewed, err = a.client.renew(ctx, held); err != nil {
+			return err
+		}
+	}
+	if renewed {
+		if intact, err := a.beat(ctx, prefix, leaves, held); intact || err != nil {
+			return err
+		}
+	} else {
+		if held, err = a.client.grant(ctx, ttl); err != nil {
+			return err
+		}
+		a.keep(r.InstanceID, held)
+	}
+	return a.write(ctx, prefix, leaves, held)
+}
+
+// beat updates last_heartbeat, without which Backend.AI's sweeper would delete
+// the record, and reports whether the store then holds exactly these leaves.
+func (a *Announcer) beat(ctx context.Context, prefix string, leaves []record.Field, held lease) (bool, error) {
+	heartbeat := leaves[slices.IndexFunc(leaves, func(leaf record.Field) bool { return leaf.Name == record.HeartbeatLeaf })]
+	response, err := a.client.txn(ctx, "write the heartbeat", &pb.TxnRequest{
+		Compare: ifExists(prefix + heartbeat.Name),
+		Success: []*pb.RequestOp{putOp(prefix+heartbeat.Name, heartbeat.Value, held.id), getOp(prefix, endOf(prefix), 0)},
+	})
+	if err != nil || !response.Succeeded {
+		return false, err
+	}
+	return slices.EqualFunc(response.Responses[1].GetResponseRange().Kvs, leaves, func(kv *mvccpb.KeyValue, leaf record.Field) bool {
+		return kv.Lease == held.id && string(kv.Key[len(prefix):]) == leaf.Name && string(kv.Value) == leaf.Value
+	}), nil
+}
+
+// write replaces the record. One transaction cannot delete a key and put it, so
+// it deletes what lies between the leaves.
+func (a *Announcer) write(ctx context.Context, prefix string, leaves []record.Field, held lease) error {
+	var puts, deletes []*pb.RequestOp
+	gap := prefix
+	for _, leaf := range leaves {
+		key := prefix + leaf.Name
+		puts, deletes = append(puts, putOp(key, leaf.Value, held.id)), append(deletes, deleteOp(gap, key))
+		gap = key + "\x00"
+	}
+	deletes = append(deletes, deleteOp(gap, endOf(prefix)))
+	// etcd's limit of 128 operations applies to each nested transaction alone.
+	_, err := a.client.txn(ctx, "write the record", &pb.TxnRequest{Success: []*pb.RequestOp{nestedOp(puts), nestedOp(deletes)}})
+	return err
+}
+
+// Withdraw swaps the record for a goodbye, in one transaction. The goodbye takes
+// over the lease, and so lasts as long as the record would have.
+func (a *Announcer) Withdraw(ctx context.Context, r domain.Record) error {
+	if err := record.CheckGoodbye(domain.Goodbye{Authority: r.Authority, InstanceID: r.InstanceID}); err != nil {
+		return err
+	}
+	defer a.keep(r.InstanceID, lease{})
+	if held := a.leaseOf(r.InstanceID); held.id != 0 {
+		if err := a.sayGoodbye(ctx, r, held); !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			return err
+		}
+	}
+	held, err := a.client.grant(ctx, goodbyeTTL)
+	if err != nil {
+		return err
+	}
+	return a.sayGoodbye(ctx, r, held)
+}
+
+func (a *Announcer) sayGoodbye(ctx context.Context, r domain.Record, held lease) error {
+	layout := a.client.layout
+	prefix := layout.leaves(r.InstanceID)
+	_, err := a.client.txn(ctx, "say goodbye", &pb.TxnRequest{Success: []*pb.RequestOp{
+		putOp(layout.goodbyes+r.InstanceID, r.Authority, held.id), deleteOp(prefix, endOf(prefix)),
+	}})
+	return err
+}
+
+func (a *Announcer) leaseOf(instanceID string) lease {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.leases[instanceID]
+}
+
+// keep forgets the instance's lease if given the zero one.
+func (a *Announcer) keep(instanceID string, held lease) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.leases[instanceID] = held; held.id == 0 {
+		delete(a.leases, instanceID)
+	}
+}
+
+// Monitor follows whether any member is connected. Its first connection counts
+// as a change too.
+func (a *Announcer) Monitor(ctx context.Context, changed func()) {
+	conn := a.client.conn
+	for connected := false; ; {
+		conn.Connect()
+		state := conn.GetState()
+		if ready := state == connectivity.Ready; ready != connected {
+			connected = ready
+			a.log.Debug("connection to etcd changed", "backend", a.Address(), "connected", connected)
+			changed()
+		}
+		if !conn.WaitForStateChange(ctx, state) {
+			return
+		}
+		if connected && conn.GetState() == connectivity.Ready {
+			changed() // it broke and came back before we looked
+		}
+	}
+}
