@@ -28,6 +28,7 @@ var (
 	NoSuchWorker     = kind(http.StatusNotFound, "object-not-found", "E00002: No such worker.", "agent_read_not-found")
 	NoSuchRoute      = kind(http.StatusNotFound, "url-not-found", "Unknown URL path.", "agent_request_not-found")
 	MethodNotAllowed = kind(http.StatusMethodNotAllowed, "method-not-allowed", "HTTP Method Not Allowed.", "agent_request_bad-request")
+	Conflict         = kind(http.StatusConflict, "conflict", "The request conflicts with the current state.", "agent_update_conflict")
 	TooLarge         = kind(http.StatusRequestEntityTooLarge, "request-too-large", "The request is too large.", "agent_request_bad-request")
 	Internal         = kind(http.StatusInternalServerError, "internal-server-error", "Internal server error.", "agent_generic_internal-error")
 	BadGateway       = kind(http.StatusBadGateway, "bad-gateway", "The coordinator behind this one does not answer.", "agent_request_unreachable")

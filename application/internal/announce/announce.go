@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -36,24 +37,7 @@ type Path interface {
 	Leave(ctx context.Context)
 }
 
-// signal wakes one goroutine. A burst of raises costs one wake-up.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// wait returns after d or when woken, and reports whether ctx still lives.
-func wait(ctx context.Context, d time.Duration, wake signal) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	case <-wake:
-	}
-	return ctx.Err() == nil
+func newBackoff(longest time.Duration) *pace.Backoff {
+	longest = min(longest, maxRetryDelay)
+	return &pace.Backoff{Min: longest / 16, Max: longest}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
@@ -54,7 +55,7 @@ func (p *directPath) keepWhile(ctx context.Context, needed func() bool) {
 		} else {
 			due = time.Now().Add(backoff.Next())
 		}
-		if !wait(ctx, time.Until(due), nil) {
+		if !pace.Sleep(ctx, time.Until(due)) {
 			return
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
@@ -56,7 +57,7 @@ func (g gate) check(ctx context.Context) error {
 
 // awaitHealth reports whether a check passed before ctx ended.
 func (g gate) awaitHealth(ctx context.Context) bool {
-	for wait(ctx, g.interval, nil) {
+	for pace.Sleep(ctx, g.interval) {
 		if g.check(ctx) == nil {
 			return true
 		}
@@ -66,7 +67,7 @@ func (g gate) awaitHealth(ctx context.Context) bool {
 
 // awaitSickness returns the last of a run of failures, or nil if ctx ends first.
 func (g gate) awaitSickness(ctx context.Context) error {
-	for failures := 0; wait(ctx, g.interval, nil); {
+	for failures := 0; pace.Sleep(ctx, g.interval); {
 		err := g.check(ctx)
 		if err == nil {
 			failures = 0

@@ -3,11 +3,13 @@ package announce
 import (
 	"sync"
 	"time"
+
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 )
 
 // Outage tells the fallback whether some store is not taking our heartbeats.
 type Outage struct {
-	began signal
+	began pace.Flag
 
 	mu      sync.Mutex // guards the fields below
 	failing int
@@ -15,13 +17,13 @@ type Outage struct {
 }
 
 // NewOutage returns an Outage that has not begun.
-func NewOutage() *Outage { return &Outage{began: newSignal()} }
+func NewOutage() *Outage { return &Outage{began: pace.NewFlag()} }
 
 func (o *Outage) join() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.failing++
-	o.began.raise()
+	o.began.Raise()
 }
 
 func (o *Outage) leave() {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
@@ -25,10 +26,10 @@ func ToStore(instance Instance, store ports.Announcer, outage *Outage) Path {
 }
 
 func (p *storePath) Keep(ctx context.Context) {
-	reconnected := newSignal()
+	reconnected := pace.NewFlag()
 	var monitor sync.WaitGroup
 	defer monitor.Wait()
-	monitor.Go(func() { p.store.Monitor(ctx, reconnected.raise) })
+	monitor.Go(func() { p.store.Monitor(ctx, reconnected.Raise) })
 
 	// Several retries fit between a missed heartbeat and the record's expiry.
 	backoff := newBackoff(min(p.instance.slack()/4, p.instance.Heartbeat))
@@ -45,7 +46,7 @@ func (p *storePath) Keep(ctx context.Context) {
 			p.succeeded()
 			backoff.Reset()
 		}
-		if !wait(ctx, time.Until(due), reconnected) {
+		if !pace.Wait(ctx, time.Until(due), reconnected) {
 			return
 		}
 	}

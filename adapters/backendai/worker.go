@@ -1,0 +1,176 @@
+package backendai
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"net/netip"
+	"net/url"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// A stock worker's own defaults.
+const (
+	defaultHost            = "0.0.0.0"
+	defaultAPIPort         = 10201
+	defaultHeartbeatPeriod = 10 * time.Second
+	markerSocket           = "last-used-time-marker.socket"
+)
+
+// parser remembers which key gave each field, so that an error can name the key.
+type parser struct {
+	keys   map[string]string
+	config WorkerConfig
+}
+
+func parse(document loose.Value) (WorkerConfig, error) {
+	p := parser{keys: map[string]string{}}
+	worker := document.Get("proxy_worker").Required()
+	p.readIdentity(worker)
+	p.readAddresses(worker)
+	p.readFrontend(worker)
+	p.config.RedisURL = redisURL(document.Get("redis"))
+	p.config.APISecret = document.Get("secrets").Get("api_secret").Text()
+	p.config.CoordinatorURL = worker.Get("coordinator_endpoint").Word()
+	period := time.Duration(worker.Get("heartbeat_period").Float() * float64(time.Second))
+	p.config.HeartbeatPeriod = cmp.Or(max(period, 0), defaultHeartbeatPeriod)
+
+	record := &p.config.Record
+	if err := document.Err(); err != nil {
+		return WorkerConfig{}, err
+	}
+	if fault, ok := errors.AsType[*domain.FieldError](cmp.Or(domain.ValidateAuthority(record.Authority), record.Spec.Validate())); ok {
+		fault.Field = cmp.Or(p.keys[fault.Field], "proxy_worker."+fault.Field)
+		return WorkerConfig{}, fault
+	}
+	record.Spec = record.Spec.Normalized()
+	return p.config, nil
+}
+
+func (p *parser) from(field string, value loose.Value) loose.Value {
+	p.keys[field] = value.Path()
+	return value.Required()
+}
+
+func (p *parser) readIdentity(worker loose.Value) {
+	p.config.Record.Authority = worker.Get("authority").Required().Word()
+	p.config.Record.Spec = domain.Spec{
+		Protocol:         loose.Enum(worker.Get("protocol"), domain.ParseProtocol),
+		TLSListen:        worker.Get("tls_listen").Bool(),
+		TLSAdvertised:    worker.Get("tls_advertised").Bool(),
+		AcceptedTraffics: worker.Get("accepted_traffics").Required().Traffics(),
+		FilteredAppsOnly: worker.Get("filtered_apps_only").Bool(),
+		AppFilters:       worker.Get("app_filters").AppFilters(),
+	}
+}
+
+func (p *parser) readAddresses(worker loose.Value) {
+	record := &p.config.Record
+	api := worker.Get("api_advertised_addr").Or(worker.Get("api_bind_addr"))
+	p.keys["hostname"], p.keys["api_port"] = api.Path()+".host", api.Path()+".port"
+	record.Spec.Hostname, record.Spec.APIPort = defaultHost, defaultAPIPort
+	if api.IsSet() {
+		record.Spec.Hostname, record.Spec.APIPort = hostAndPort(api)
+	}
+	if unspecified(record.Spec.Hostname) {
+		p.config.Warnings = append(p.config.Warnings, &domain.FieldError{
+			Field:   "proxy_worker.api_advertised_addr",
+			Problem: "the worker's address is " + record.Spec.Hostname + ", which nobody can connect to",
+			Fix:     "set this key to the address that users reach",
+		})
+	}
+	// A stock worker gives Prometheus its bound address, even if that is 0.0.0.0.
+	for _, address := range []loose.Value{worker.Get("announce_addr"), worker.Get("api_bind_addr"), api} {
+		if !address.IsSet() {
+			continue
+		}
+		if host, port := hostAndPort(address); !unspecified(host) {
+			record.PrometheusAddress = joinHostPort(host, port)
+			return
+		}
+	}
+}
+
+func (p *parser) readFrontend(worker loose.Value) {
+	spec, traefik := &p.config.Record.Spec, worker.Get("traefik")
+	if traefik.IsSet() {
+		spec.TraefikMarkerPath = path.Join(traefik.Get("last_used_time_marker_directory").Required().Word(), markerSocket)
+	}
+	frontend := worker
+	if strings.EqualFold(worker.Get("frontend_mode").Word(), "traefik") {
+		frontend = traefik.Required()
+	}
+	spec.FrontendMode = loose.Enum(frontend.Get("frontend_mode"), parseFrontendMode)
+
+	ports, wildcard := frontend.Get("port_proxy"), frontend.Get("wildcard_domain")
+	switch {
+	case spec.FrontendMode == domain.WildcardMode:
+		spec.WildcardDomain = p.from("wildcard_domain", wildcard.Get("domain")).Word()
+		if advertised := wildcard.Get("advertised_port"); advertised.Int() != 0 || frontend.Path() == traefik.Path() {
+			spec.WildcardTrafficPort = p.from("wildcard_traffic_port", advertised).Int()
+		} else {
+			_, spec.WildcardTrafficPort = hostAndPort(p.from("wildcard_traffic_port", wildcard.Get("bind_addr")))
+		}
+	case frontend.Path() == traefik.Path():
+		spec.PortRange = p.from("port_range", ports.Get("port_range")).PortRange()
+	default:
+		spec.PortRange = p.from("port_range", ports.Get("advertised_port_range").Or(ports.Get("bind_port_range"))).PortRange()
+	}
+}
+
+func parseFrontendMode(text string) (domain.FrontendMode, error) {
+	mode, err := domain.ParseFrontendMode(text)
+	if fault, ok := errors.AsType[*domain.FieldError](err); ok {
+		fault.Fix += " (or traefik, with a [proxy_worker.traefik] table that has one of those)"
+	}
+	return mode, err
+}
+
+func redisURL(redis loose.Value) string {
+	u := url.URL{Scheme: "redis", Path: "/0"}
+	if password := redis.Get("password").Text(); password != "" {
+		u.User = url.UserPassword("", password)
+	}
+	var sentinels []string
+	for _, sentinel := range redis.Get("sentinel").List() {
+		sentinels = append(sentinels, joinHostPort(hostAndPort(sentinel)))
+	}
+	switch {
+	case len(sentinels) > 0:
+		u.Scheme, u.Host = "redis+sentinel", strings.Join(sentinels, ",")
+		u.Path = "/" + redis.Get("service_name").Required().Word() + "/0"
+	case redis.IsSet():
+		u.Host = joinHostPort(hostAndPort(redis.Get("addr").Required()))
+	default:
+		return ""
+	}
+	return u.String()
+}
+
+// hostAndPort reads { host = "…", port = … }, or "host:port".
+func hostAndPort(address loose.Value) (string, int) {
+	if !address.IsText() {
+		return address.Get("host").Required().Word(), address.Get("port").Required().Int()
+	}
+	host, portText, err := net.SplitHostPort(address.Word())
+	port, portErr := strconv.Atoi(portText)
+	if err != nil || portErr != nil {
+		address.Refuse("is not a host and port", `write it as { host = "10.0.0.5", port = 10201 }`)
+	}
+	return host, port
+}
+
+func joinHostPort(host string, port int) string {
+	return net.JoinHostPort(strings.Trim(host, "[]"), strconv.Itoa(port))
+}
+
+func unspecified(host string) bool {
+	address, err := netip.ParseAddr(strings.Trim(host, "[]"))
+	return err == nil && address.IsUnspecified()
+}

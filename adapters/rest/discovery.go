@@ -1,0 +1,143 @@
+package rest
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
+	"github.com/appproxy-discovery/rollcall/adapters/internal/workerapi"
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+type discoveryStatus struct {
+	Health             domain.Health      `json:"health"`
+	ServiceGroup       string             `json:"service_group"`
+	Backends           []backendStatus    `json:"backends"`
+	AliveWorkers       int                `json:"alive_workers"`
+	LostWorkers        int                `json:"lost_workers"`
+	HeldWorkers        int                `json:"held_workers"`
+	DirectOnlyWorkers  int                `json:"direct_only_workers"`
+	DirectRegistration domain.DirectPhase `json:"direct_registration"`
+	RejectedRecords    []rejectedRecord   `json:"rejected_records"`
+	RejectedCount      int                `json:"rejected_count"`
+	BareRecords        []bareRecord       `json:"bare_records"`
+	BareCount          int                `json:"bare_count"`
+	LastSyncAt         *workerapi.Time    `json:"last_sync_at"`
+	DatabaseError      *string            `json:"database_error"`
+	WriteError         *string            `json:"write_error"`
+}
+
+type backendStatus struct {
+	Source        domain.Source   `json:"source"`
+	Address       string          `json:"address"`
+	Health        domain.Health   `json:"health"`
+	Records       int             `json:"records"`
+	LastSuccessAt *workerapi.Time `json:"last_success_at"`
+	LastError     *string         `json:"last_error"`
+	FailingSince  *workerapi.Time `json:"failing_since"`
+	HoldUntil     *workerapi.Time `json:"hold_until"`
+	HoldReason    *string         `json:"hold_reason"`
+}
+
+type rejectedRecord struct {
+	Source    domain.Source `json:"source"`
+	Key       string        `json:"key"`
+	Authority *string       `json:"authority"`
+	Field     *string       `json:"field"`
+	Reason    string        `json:"reason"`
+}
+
+type bareRecord struct {
+	Source    domain.Source `json:"source"`
+	Key       string        `json:"key"`
+	Authority string        `json:"authority"`
+	Advice    string        `json:"advice"`
+}
+
+type refreshResult struct {
+	Added     int             `json:"added"`
+	Updated   int             `json:"updated"`
+	Recovered int             `json:"recovered"`
+	Lost      int             `json:"lost"`
+	Status    discoveryStatus `json:"status"`
+}
+
+func (a *api) status(w http.ResponseWriter, r *http.Request) error {
+	workerapi.Reply(w, http.StatusOK, newDiscoveryStatus(a.coordinator.Status(r.Context())))
+	return nil
+}
+
+func (a *api) refresh(w http.ResponseWriter, r *http.Request) error {
+	force, err := forced(w, r)
+	if err != nil {
+		return err
+	}
+	tally, err := a.coordinator.Refresh(r.Context(), force)
+	if err != nil {
+		return err
+	}
+	status := newDiscoveryStatus(a.coordinator.Status(r.Context()))
+	workerapi.Reply(w, http.StatusOK, refreshResult{tally.Added, tally.Updated, tally.Recovered, tally.Lost, status})
+	return nil
+}
+
+// forced reads force from the query or, failing that, from the body.
+func forced(w http.ResponseWriter, r *http.Request) (bool, error) {
+	options := loose.Document(map[string]any{"force": r.URL.Query().Get("force")})
+	if !r.URL.Query().Has("force") {
+		body, err := workerapi.ReadBody(w, r)
+		if err != nil {
+			return false, err
+		}
+		if options, err = workerapi.ParseObject(body); err != nil {
+			return false, err
+		}
+	}
+	force := options.Get("force").Bool()
+	return force, options.Err()
+}
+
+func newDiscoveryStatus(s domain.DiscoveryStatus) discoveryStatus {
+	return discoveryStatus{
+		Health:             s.Health,
+		ServiceGroup:       s.ServiceGroup,
+		Backends:           mapped(s.Backends, newBackendStatus),
+		AliveWorkers:       s.Census.Alive,
+		LostWorkers:        s.Census.Lost,
+		HeldWorkers:        s.HeldCount,
+		DirectOnlyWorkers:  s.Census.DirectOnly,
+		DirectRegistration: s.DirectPhase,
+		RejectedRecords: mapped(s.Rejected, func(r domain.RejectedRecord) rejectedRecord {
+			return rejectedRecord{r.Source, r.Key, workerapi.OrNull(r.Authority), workerapi.OrNull(r.Field), r.Reason}
+		}),
+		RejectedCount: s.RejectedCount,
+		BareRecords: mapped(s.Bare, func(r domain.BareRecord) bareRecord {
+			return bareRecord{r.Source, r.Key, r.Authority, r.Advice()}
+		}),
+		BareCount:     s.BareCount,
+		LastSyncAt:    timeOrNull(s.LastSyncAt),
+		DatabaseError: workerapi.OrNull(s.DatabaseError),
+		WriteError:    workerapi.OrNull(s.WriteError),
+	}
+}
+
+func newBackendStatus(b domain.BackendStatus) backendStatus {
+	return backendStatus{
+		Source:        b.Source,
+		Address:       b.Address,
+		Health:        b.Health,
+		Records:       b.Records,
+		LastSuccessAt: timeOrNull(b.LastSuccessAt),
+		LastError:     workerapi.OrNull(b.LastError),
+		FailingSince:  timeOrNull(b.FailingSince),
+		HoldUntil:     timeOrNull(b.HoldUntil),
+		HoldReason:    workerapi.OrNull(b.HoldReason),
+	}
+}
+
+func timeOrNull(t time.Time) *workerapi.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(workerapi.Time(t))
+}
