@@ -13,17 +13,21 @@ import (
 
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/operate"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/serve"
 )
 
 type commands struct {
-	Workers  operate.Workers  `cmd:"" group:"Clients" help:"List the fleet, or show some workers in full."`
-	Watch    operate.Watch    `cmd:"" group:"Clients" help:"Print changes as they happen, resuming after any interruption."`
-	History  operate.History  `cmd:"" group:"Clients" help:"Print past changes."`
-	Status   operate.Status   `cmd:"" group:"Clients" help:"Show whether discovery is healthy, and which records it rejects."`
-	Refresh  operate.Refresh  `cmd:"" group:"Clients" help:"List every backend now."`
-	Cordon   operate.Cordon   `cmd:"" group:"Clients" help:"Keep new apps off a worker."`
-	Uncordon operate.Uncordon `cmd:"" group:"Clients" help:"Lift a worker's cordon."`
-	Retire   operate.Retire   `cmd:"" group:"Clients" help:"Make a worker TERMINATED until a new instance of it starts."`
+	Dev         serve.Dev         `cmd:"" group:"Servers" help:"Run a coordinator with embedded etcd and SQLite, and a few demo workers."`
+	Coordinator serve.Coordinator `cmd:"" group:"Servers" help:"Discover workers, and serve the API and the fleet page."`
+	Worker      workerCommand     `cmd:"" group:"Servers" help:"Announce one proxy worker for as long as this runs."`
+	Workers     operate.Workers   `cmd:"" group:"Clients" help:"List the fleet, or show some workers in full."`
+	Watch       operate.Watch     `cmd:"" group:"Clients" help:"Print changes as they happen, resuming after any interruption."`
+	History     operate.History   `cmd:"" group:"Clients" help:"Print past changes."`
+	Status      operate.Status    `cmd:"" group:"Clients" help:"Show whether discovery is healthy, and which records it rejects."`
+	Refresh     operate.Refresh   `cmd:"" group:"Clients" help:"List every backend now."`
+	Cordon      operate.Cordon    `cmd:"" group:"Clients" help:"Keep new apps off a worker."`
+	Uncordon    operate.Uncordon  `cmd:"" group:"Clients" help:"Lift a worker's cordon."`
+	Retire      operate.Retire    `cmd:"" group:"Clients" help:"Make a worker TERMINATED until a new instance of it starts."`
 
 	Completion cli.Completion `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 }

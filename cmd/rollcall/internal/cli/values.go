@@ -45,9 +45,13 @@ func decodeInt(ctx *kong.DecodeContext, target reflect.Value) error {
 	if err != nil {
 		return err
 	}
+	least := 0
+	if ctx.Value.Tag.Has("positive") {
+		least = 1
+	}
 	number, err := strconv.Atoi(text)
-	if err != nil || number < 0 {
-		return fmt.Errorf("%s is not a whole number of 0 or more", domain.Excerpt(text))
+	if err != nil || number < least {
+		return fmt.Errorf("%s is not a whole number of %d or more", domain.Excerpt(text), least)
 	}
 	target.SetInt(int64(number))
 	return nil

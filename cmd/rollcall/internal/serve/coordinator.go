@@ -1,0 +1,116 @@
+// Package serve holds the commands that run a coordinator, and wires it.
+package serve
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"time"
+
+	"go.uber.org/fx"
+
+	"github.com/appproxy-discovery/rollcall/adapters/bunstore"
+	"github.com/appproxy-discovery/rollcall/adapters/redis"
+	"github.com/appproxy-discovery/rollcall/adapters/webhook"
+	"github.com/appproxy-discovery/rollcall/application"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/discovery"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/service"
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
+)
+
+// noGrace stands for --loss-grace 0, which the application would take for its default.
+const noGrace = 10 * time.Millisecond
+
+// Coordinator is the command that runs a coordinator.
+type Coordinator struct {
+	Stores
+	Settings
+}
+
+func (c *Coordinator) Run(ctx context.Context, log *slog.Logger) error {
+	return service.Run(ctx, log, c.module())
+}
+
+// Check returns the error with which Run would refuse the flags. It connects to
+// nothing, and binds nothing.
+func (c *Coordinator) Check(ctx context.Context) error {
+	done, cancel := context.WithCancel(ctx)
+	cancel()
+	return service.Run(done, slog.New(slog.DiscardHandler), c.parts(), fx.Invoke(c.checkListeners))
+}
+
+// parts are the constructors, none of which does any I/O beyond reading files.
+func (c *Coordinator) parts() fx.Option {
+	return fx.Provide(c.newStore, c.newRegistries, c.newLiveness, c.newSinks, c.newCoordinator, c.newGuard, c.newUpstream, c.newHandler)
+}
+
+func (c *Coordinator) module() fx.Option {
+	return fx.Options(c.parts(), fx.Provide(c.newServer), fx.Invoke(c.checkListeners, runCoordinator, runServer, c.runProfiler))
+}
+
+func (c *Coordinator) newStore(group *service.Group, log *slog.Logger) (*bunstore.Store, error) {
+	store, err := bunstore.Open(bunstore.Config{URL: c.Database, Attach: c.Attach, Log: log})
+	if err == nil {
+		group.Close(store)
+	}
+	return store, err
+}
+
+func (c *Coordinator) newRegistries(group *service.Group, log *slog.Logger) ([]ports.Registry, error) {
+	return discovery.Registries(group, c.Discovery, c.ServiceGroup, log)
+}
+
+func (c *Coordinator) newLiveness(group *service.Group) (ports.BackendAILiveness, error) {
+	if c.BackendAIRedis == "" {
+		return nil, nil
+	}
+	if !c.Attach {
+		return nil, &domain.FieldError{Field: "backendai-redis", Problem: "has no effect without --attach", Fix: "add --attach, or remove it"}
+	}
+	liveness, err := redis.NewLiveness(c.BackendAIRedis)
+	if err != nil {
+		return nil, err
+	}
+	group.Close(liveness)
+	return liveness, nil
+}
+
+func (c *Coordinator) newSinks() (sinks []ports.Sink, err error) {
+	var config webhook.Config
+	if config.Secret, err = cli.Secret("webhook-secret", c.WebhookSecret, c.WebhookSecretFile); err != nil {
+		return nil, err
+	}
+	for _, kind := range c.WebhookKind {
+		config.Kinds = append(config.Kinds, domain.EventKind(strings.ToUpper(string(kind))))
+	}
+	for _, config.URL = range c.Webhook {
+		sink, err := webhook.New(config)
+		if err != nil {
+			return nil, err
+		}
+		sinks = append(sinks, sink)
+	}
+	return sinks, nil
+}
+
+func (c *Coordinator) newCoordinator(
+	store *bunstore.Store, registries []ports.Registry, liveness ports.BackendAILiveness, sinks []ports.Sink, log *slog.Logger,
+) (*application.Coordinator, error) {
+	phase, err := domain.ParseDirectPhase(c.DirectRegistration)
+	if err != nil {
+		return nil, err
+	}
+	return application.NewCoordinator(application.CoordinatorConfig{
+		Store: store, Registries: registries, ServiceGroup: c.ServiceGroup, Sinks: sinks,
+		Attach: c.Attach, Liveness: liveness, Circuits: store,
+		PollInterval: c.PollInterval, StaleAfter: c.StaleAfter, LossGrace: max(c.LossGrace, noGrace),
+		DirectTimeout: c.DirectTimeout, DirectPhase: phase,
+		EventRetention: c.EventRetention, MaxRecords: c.MaxRecords, Log: log,
+	})
+}
+
+func runCoordinator(group *service.Group, coordinator *application.Coordinator) {
+	group.Go(coordinator.Run)
+}

@@ -1,0 +1,74 @@
+# Prometheus alert rules for rollcall. One job is taken to be the coordinators of one database.
+groups:
+  - name: rollcall
+    rules:
+      - alert: RollcallDatabaseDown
+        expr: rollcall_database_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its database."
+
+      - alert: RollcallNoLeader
+        expr: max by (job) (rollcall_leader) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No coordinator leads discovery, so statuses are going stale.
+
+      - alert: RollcallWritesFailing
+        expr: max by (job) (rollcall_writes_failing) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Changes cannot be saved. `rollcall status` says why.
+
+      - alert: RollcallBackendDown
+        expr: min by (job, backend) (rollcall_backend_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.backend }} cannot be read, so its workers keep their last status."
+
+      - alert: RollcallNoAliveWorkers
+        expr: >-
+          max by (job) (rollcall_workers{status="ALIVE"}) == 0
+          and max by (job) (rollcall_workers{status="LOST"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Every worker is LOST.
+
+      - alert: RollcallWorkersCrashing
+        expr: sum by (job) (increase(rollcall_status_changes_total{reason=~"MISSING|HEARTBEAT_EXPIRED"}[15m])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: Workers keep vanishing without a goodbye. `rollcall history` names them.
+
+      - alert: RollcallWorkersHeld
+        expr: max by (job) (rollcall_held_workers) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A store keeps coming into doubt, so dead workers may be shown ALIVE.
+
+      - alert: RollcallRecordsRejected
+        expr: max by (job) (rollcall_rejected_records) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Some records cannot be used. `rollcall status` gives the fix for each.
+
+      - alert: RollcallEventsLate
+        expr: rollcall_event_lag_seconds > 5 and delta(rollcall_last_event[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Events reach the subscribers of {{ $labels.instance }} late."
+
+      - alert: RollcallWebhookFailing
+        expr: rollcall_webhook_backlog > 0 and increase(rollcall_webhook_failures_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The webhook {{ $labels.webhook }} is not taking events."
