@@ -74,12 +74,8 @@ func (c *Coordinator) ownerOf(ctx context.Context, workerID uuid.UUID, instanceI
 func (c *Coordinator) admit(ctx context.Context, record domain.Record, restarted string) (domain.Worker, error) {
 	instance := domain.Instance{Record: record, Source: domain.SourceDirect, Backend: domain.DirectBackend}
 	intent := domain.Intent{Evidence: domain.Evidence{Seen: []domain.Instance{instance}}, Restarted: restarted}
-	worker, err := c.writer.ApplyOne(ctx, c.store, record.Authority, intent)
-	if err != nil {
-		return domain.Worker{}, err
-	}
-	c.heard(instance.Ref())
-	return worker, nil
+	c.heard(instance.Ref()) // a sign of life even if the commit fails
+	return c.writer.ApplyOne(ctx, c.store, record.Authority, intent)
 }
 
 func (c *Coordinator) heard(instance domain.InstanceRef) {

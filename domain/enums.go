@@ -1,6 +1,9 @@
 package domain
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Status says whether traffic may be sent to a worker.
 type Status string
@@ -69,6 +72,7 @@ var (
 	frontendModes = []FrontendMode{PortMode, WildcardMode}
 	protocols     = []Protocol{HTTP, GRPC, HTTP2, TCP, Preopen, VNC, RDP}
 	trafficKinds  = []TrafficKind{Interactive, Inference}
+	pythonEnums   = []string{"AppMode", "FrontendMode", "ProxyProtocol"}
 	directPhases  = []DirectPhase{DirectEnabled, DirectDeprecated, DirectDisabled}
 )
 
@@ -122,7 +126,9 @@ type wireEnum interface {
 // parseEnum also takes Python's "AppMode.INFERENCE", which names its class.
 func parseEnum[E wireEnum](field, text string, values []E) (E, error) {
 	word := strings.TrimSpace(text)
-	word = word[strings.LastIndexByte(word, '.')+1:]
+	if class, member, _ := strings.Cut(word, "."); slices.Contains(pythonEnums, class) {
+		word = member
+	}
 	for _, value := range values {
 		if strings.EqualFold(word, string(value)) || strings.EqualFold(word, value.Wire()) {
 			return value, nil

@@ -3,7 +3,10 @@ package domain
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Limits of a spec. The lengths are those of Backend.AI's columns, in characters.
@@ -67,6 +70,11 @@ func (s Spec) AvailableSlots() int {
 		return UnlimitedSlots
 	}
 	return s.PortRange.End - s.PortRange.Start + 1
+}
+
+// APIAddress is the host and port of the worker's own API.
+func (s Spec) APIAddress() string {
+	return net.JoinHostPort(strings.Trim(s.Hostname, "[]"), strconv.Itoa(s.APIPort))
 }
 
 // Normalized drops repeats and the fields of the other frontend mode, and sorts

@@ -24,18 +24,20 @@ const (
 func (t *Tracker) rereadLoop(ctx context.Context) {
 	retry := pace.Backoff{Min: 100 * time.Millisecond, Max: time.Second}
 	for ctx.Err() == nil {
-		ids, wait := t.takeDue()
-		if len(ids) == 0 {
-			pace.Wait(ctx, wait, t.reread)
-			continue
+		ids, goodbyes, wait := t.takeDue()
+		err := t.settle(ctx, ids, false)
+		if len(goodbyes) > 0 {
+			t.Goodbye(goodbyes)
 		}
-		// The probes and listings report why a store fails.
-		if err := t.settle(ctx, ids, false); err != nil {
+		switch {
+		case err != nil: // the probes and listings report why a store fails
 			t.touch(ids)
 			pace.Sleep(ctx, retry.Next())
-			continue
+		case len(ids) > 0:
+			retry.Reset()
+		default:
+			pace.Wait(ctx, wait, t.reread)
 		}
-		retry.Reset()
 	}
 }
 
@@ -50,8 +52,9 @@ func (t *Tracker) touch(ids []string) {
 	t.reread.Raise()
 }
 
-// takeDue returns what to read now or, if nothing, how long to wait.
-func (t *Tracker) takeDue() (ids []string, wait time.Duration) {
+// takeDue returns what to read now, the goodbyes that are to follow, and how
+// long to wait if there is nothing.
+func (t *Tracker) takeDue() (ids []string, goodbyes []domain.Goodbye, wait time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
@@ -66,10 +69,11 @@ func (t *Tracker) takeDue() (ids []string, wait time.Duration) {
 		}
 		t.touched = map[string]struct{}{}
 	}
+	goodbyes, t.postponed, t.rereading = t.postponed, nil, len(ids) > 0
 	if len(t.schedule) == 0 {
-		return ids, time.Hour
+		return ids, goodbyes, time.Hour
 	}
-	return ids, max(t.schedule[0].dueAt.Sub(now), deadlineTick)
+	return ids, goodbyes, max(t.schedule[0].dueAt.Sub(now), deadlineTick)
 }
 
 // settle reads records and acts on what it finds. The store is probed after the

@@ -39,6 +39,9 @@ type Tracker struct {
 	entries  map[string]*entry
 	schedule schedule
 	touched  map[string]struct{}
+	// rereading is set while touched records are being read; postponed waits for that.
+	rereading bool
+	postponed []domain.Goodbye
 	// graves keep older readings from bringing back a record known to be gone.
 	graves map[string]grave
 	// floor is the order of the latest complete listing.
@@ -131,6 +134,10 @@ func (t *Tracker) doubtLoop(ctx context.Context) {
 func (t *Tracker) Forget(goodbyes []domain.Goodbye) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.forgetLocked(goodbyes)
+}
+
+func (t *Tracker) forgetLocked(goodbyes []domain.Goodbye) {
 	for _, goodbye := range goodbyes {
 		if e := t.entries[goodbye.InstanceID]; e != nil && e.authority != "" && e.authority != goodbye.Authority {
 			continue // another worker's instance is not this one's to end

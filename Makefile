@@ -1,0 +1,35 @@
+# Building and testing need only Go. The web targets need Node.js 20 or newer.
+BROWSER := adapters/webui/browser
+GOLANGCI_LINT ?= golangci-lint
+# The race detector needs a C compiler; without one the tests run unraced.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build dev test lint generate web web-test chaos soak bench
+
+build: ## Build ./rollcall
+	CGO_ENABLED=0 go build ./cmd/rollcall
+
+dev: ## Run a coordinator with embedded etcd, SQLite and demo workers
+	CGO_ENABLED=0 go run ./cmd/rollcall dev
+
+test: ## Run the Go tests, on every server that is installed
+	@skipped=$$(mktemp); \
+	SKIP_LOG=$$skipped go test $(RACE) -count=1 -timeout 20m ./...; status=$$?; \
+	sort -u $$skipped; rm -f $$skipped; exit $$status
+
+lint: ## Vet and lint the Go code, tests included
+	go vet $(RACE) ./...
+	$(GOLANGCI_LINT) run --allow-serial-runners
+
+generate: ## Regenerate the GraphQL code from graph/schema
+	go tool gqlgen generate
+
+$(BROWSER)/node_modules: $(BROWSER)/package-lock.json
+	cd $(BROWSER) && npm ci --no-audit --no-fund
+	@touch $@
+
+web: $(BROWSER)/node_modules ## Type-check and rebuild the committed browser bundle
+	cd $(BROWSER) && npm run typecheck && npm run build
+
+web-test: build $(BROWSER)/node_modules ## Test the pages in Chromium
+	cd $(BROWSER) && BINARY=$(CURDIR)/rollcall npm test

@@ -1,0 +1,186 @@
+package application_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
+)
+
+var (
+	errRefused  = errors.New("connection refused")
+	errDatabase = fmt.Errorf("%w: the database is down", domain.ErrUnavailable)
+)
+
+// faultyRegistry breaks the coordinator's side of a registry, and not the workers'.
+type faultyRegistry struct {
+	ports.Registry
+	// partial fails each listing after its first page, and skipped leaves every record out of it.
+	deaf, partial, skipped atomic.Bool
+	// listingTakes and readTakes pass after the store was read, before the answer arrives.
+	listingTakes, readTakes atomic.Int64
+	// stalledUntil holds probes and reads up, in Unix nanoseconds.
+	stalledUntil atomic.Int64
+	listings     atomic.Int64
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+func (r *faultyRegistry) stall(ctx context.Context) error {
+	return pause(ctx, time.Until(time.Unix(0, r.stalledUntil.Load())))
+}
+
+func (r *faultyRegistry) List(ctx context.Context, page func(ports.Reading) error) (ports.Order, error) {
+	r.listings.Add(1)
+	var pages []ports.Reading
+	order, err := r.Registry.List(ctx, func(p ports.Reading) error { pages = append(pages, p); return nil })
+	if err := errors.Join(err, pause(ctx, time.Duration(r.listingTakes.Load()))); err != nil || r.skipped.Load() {
+		return order, err
+	}
+	for _, p := range pages {
+		if err := page(p); err != nil {
+			return 0, err
+		}
+		if r.partial.Load() {
+			return 0, errors.New("one shard did not answer")
+		}
+	}
+	return order, nil
+}
+
+func (r *faultyRegistry) Read(ctx context.Context, ids []string) (ports.Reading, error) {
+	if err := r.stall(ctx); err != nil {
+		return ports.Reading{}, err
+	}
+	reading, err := r.Registry.Read(ctx, ids)
+	return reading, errors.Join(err, pause(ctx, time.Duration(r.readTakes.Load())))
+}
+
+func (r *faultyRegistry) Probe(ctx context.Context) (domain.StoreIdentity, error) {
+	if err := r.stall(ctx); err != nil {
+		return domain.StoreIdentity{}, err
+	}
+	return r.Registry.Probe(ctx)
+}
+
+func (r *faultyRegistry) Watch(ctx context.Context, hint func(ports.Hint)) error {
+	return r.Registry.Watch(ctx, func(h ports.Hint) {
+		if !r.deaf.Load() {
+			hint(h)
+		}
+	})
+}
+
+// faultyStore breaks one coordinator's connection to the database.
+type faultyStore struct {
+	ports.Store
+	// down fails everything; loseReplies fails updates after they have committed.
+	down, loseReplies, deaf atomic.Bool
+	// refusals holds, by authority, a func(domain.Outcome) error.
+	refusals sync.Map
+	// writes counts the calls that would write a row, and loads the workers locked.
+	writes, loads atomic.Int64
+}
+
+func unless[T any](s *faultyStore, call func() (T, error)) (T, error) {
+	if s.down.Load() {
+		var none T
+		return none, errDatabase
+	}
+	return call()
+}
+
+func (s *faultyStore) write(call func() error) error {
+	_, err := unless(s, func() (int64, error) { return s.writes.Add(1), call() })
+	return err
+}
+
+func (s *faultyStore) Prepare(ctx context.Context) error {
+	return s.write(func() error { return s.Store.Prepare(ctx) })
+}
+
+func (s *faultyStore) Board(ctx context.Context) (ports.Board, error) {
+	return unless(s, func() (ports.Board, error) { return s.Store.Board(ctx) })
+}
+
+func (s *faultyStore) Workers(ctx context.Context, q domain.WorkerQuery) (domain.WorkerPage, error) {
+	return unless(s, func() (domain.WorkerPage, error) { return s.Store.Workers(ctx, q) })
+}
+
+func (s *faultyStore) SaveHeartbeats(ctx context.Context, beats []ports.Heartbeat) error {
+	return s.write(func() error { return s.Store.SaveHeartbeats(ctx, beats) })
+}
+
+func (s *faultyStore) Listen(ctx context.Context, heard func(ports.Signal)) error {
+	return s.Store.Listen(ctx, func(signal ports.Signal) {
+		if !s.deaf.Load() {
+			heard(signal)
+		}
+	})
+}
+
+func (s *faultyStore) Update(ctx context.Context, authorities []string, decide ports.Decide) (ports.Commit, error) {
+	return s.update(ctx, s.Store, authorities, decide)
+}
+
+func (s *faultyStore) update(ctx context.Context, inner ports.Updater, authorities []string, decide ports.Decide) (ports.Commit, error) {
+	s.loads.Add(int64(len(authorities)))
+	refused := map[string]error{}
+	var commit ports.Commit
+	err := s.write(func() (err error) {
+		commit, err = inner.Update(ctx, authorities, func(stored domain.Stored) domain.Outcome {
+			outcome := decide(stored)
+			if refuse, set := s.refusals.Load(stored.Worker.Authority); set {
+				if err := refuse.(func(domain.Outcome) error)(outcome); err != nil {
+					refused[stored.Worker.Authority] = err
+					return domain.Outcome{}
+				}
+			}
+			return outcome
+		})
+		return err
+	})
+	if err == nil && s.loseReplies.Load() {
+		return ports.Commit{}, errDatabase
+	}
+	commit.Refused = refused
+	return commit, err
+}
+
+func (s *faultyStore) Lead(ctx context.Context) (ports.Leadership, error) {
+	leadership, err := unless(s, func() (ports.Leadership, error) { return s.Store.Lead(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	return faultyLeadership{leadership, s}, nil
+}
+
+type faultyLeadership struct {
+	ports.Leadership
+	store *faultyStore
+}
+
+func (l faultyLeadership) Update(ctx context.Context, authorities []string, decide ports.Decide) (ports.Commit, error) {
+	return l.store.update(ctx, l.Leadership, authorities, decide)
+}
+
+func (l faultyLeadership) Remember(ctx context.Context, memo ports.Memo) error {
+	return l.store.write(func() error { return l.Leadership.Remember(ctx, memo) })
+}
+
+func (l faultyLeadership) Overdue(ctx context.Context, silence time.Duration, now time.Time) (ports.Overdue, error) {
+	return unless(l.store, func() (ports.Overdue, error) { return l.Leadership.Overdue(ctx, silence, now) })
+}
