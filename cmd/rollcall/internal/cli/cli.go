@@ -4,7 +4,8 @@
 // no tag needed. A slice flag is repeatable, and is split only if it has a sep
 // tag. A time.Duration must be positive unless it has a zero tag, so its zero
 // value means "not given". An int may be zero unless it has a positive tag. An
-// enum is read in any letter case.
+// enum is read in any letter case. A command with a table tag also reads that
+// other command's table of the file.
 //
 // A command that returns a [*domain.FieldError] exits with status 2, and the
 // error's field is shown as a flag if the command has one of that name. Any

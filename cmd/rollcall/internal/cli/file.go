@@ -118,14 +118,14 @@ func readValue(value any) (setting, error) {
 }
 
 func unknown(kind, name string, known []string, advice string) error {
-	if meant := nearest(name, known, max(2, len(name)/3)); meant != "" {
+	if meant := Nearest(name, known, max(2, len(name)/3)); meant != "" {
 		advice = "did you mean " + domain.Excerpt(meant) + "?"
 	}
 	return fmt.Errorf("unknown %s; %s", kind, advice)
 }
 
-// nearest returns the name fewest edits from word, or "" if all are over limit.
-func nearest(word string, names []string, limit int) (best string) {
+// Nearest returns the name fewest edits from word, or "" if all are over limit.
+func Nearest(word string, names []string, limit int) (best string) {
 	for _, name := range names {
 		if distance := levenshtein.ComputeDistance(word, name); distance <= limit {
 			best, limit = name, distance-1

@@ -65,7 +65,11 @@ func (s *settings) load(traced *kong.Context) error {
 		return nil
 	}
 	tables, err := readFile(config.values[0], traced.Model.Node)
-	s.layers = append(s.layers, tables[traced.Selected().Name], tables[""])
+	s.layers = append(s.layers, tables[traced.Selected().Name])
+	if borrowed := traced.Selected().Tag.Get("table"); borrowed != "" {
+		s.layers = append(s.layers, tables[borrowed])
+	}
+	s.layers = append(s.layers, tables[""])
 	return err
 }
 
@@ -154,7 +158,7 @@ func (s *settings) misspeltVariables(root *kong.Node) iter.Seq2[string, string] 
 	return func(yield func(string, string) bool) {
 		names := flagNames(allFlags(root))
 		for key, variable := range s.variables {
-			if meant := nearest(key, names, 2); meant != "" && meant != key {
+			if meant := Nearest(key, names, 2); meant != "" && meant != key {
 				if !yield(variable.origin, variablePrefix+strings.ToUpper(strings.ReplaceAll(meant, "-", "_"))) {
 					return
 				}

@@ -1,0 +1,70 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/application"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/discovery"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/terminal"
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+func isBare(record application.SurveyedRecord) (authority string, bare bool) {
+	if err, bare := errors.AsType[*domain.BareRecordError](record.Err); bare {
+		return err.Authority, true
+	}
+	return record.Instance.Authority, false
+}
+
+func (e *exam) checkBackends(ctx context.Context) {
+	if len(e.Discovery) == 0 {
+		e.add(skipped, "backend", "Pass --discovery, or the coordinator's --config, to read the stores from here.")
+		return
+	}
+	var err error
+	if e.registries, err = discovery.Registries(e, e.Discovery, e.ServiceGroup, e.quiet); err != nil {
+		e.add(fail, "backend", "%v", err)
+		return
+	}
+	e.surveys = application.Survey(ctx, e.registries, e.StaleAfter)
+	for _, survey := range e.surveys {
+		if survey.Err != nil {
+			e.add(fail, "backend", "%s cannot be listed: %v", survey.Address, survey.Err)
+		} else {
+			e.checkRecords(survey)
+		}
+	}
+}
+
+func (e *exam) checkRecords(survey application.RegistrySurvey) {
+	e.add(ok, "backend", "%s holds %s of the group %s.", survey.Address, terminal.Count(len(survey.Records), "record"), e.ServiceGroup)
+	var rejected, bare, stale, ahead []string
+	for _, record := range survey.Records {
+		authority, noSpec := isBare(record)
+		switch {
+		case noSpec:
+			bare = append(bare, authority)
+		case record.Err != nil:
+			rejected = append(rejected, rejection(record.Key, record.Err.Error()))
+		case record.Stale:
+			stale = append(stale, authority)
+		default:
+			e.fleet[authority] = record.Instance.Spec
+		}
+		if time.Until(record.HeartbeatAt) > maxSkew {
+			ahead = append(ahead, authority)
+		}
+	}
+	e.warnEach("records", rejected)
+	e.warnOf("records", bare, domain.BareRecord{}.Advice())
+	e.warnOf("records", stale, staleAdvice)
+	e.warnOf("clocks", ahead, "the heartbeat is in the future, so the worker's clock is ahead of this machine's. No status depends on that.")
+}
+
+const staleAdvice = "the record has no TTL or lease and its heartbeat is older than --stale-after. " +
+	"The worker has stopped, or its clock is behind; it counts once its heartbeat changes."
+
+func rejection(key, reason string) string { return fmt.Sprintf("%s is rejected: %s", key, reason) }
