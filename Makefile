@@ -19,7 +19,7 @@ test: ## Run the Go tests, on every server that is installed
 
 lint: ## Vet and lint the Go code, tests included
 	go vet $(RACE) ./...
-	$(GOLANGCI_LINT) run --allow-serial-runners
+	CGO_ENABLED=0 $(GOLANGCI_LINT) run --allow-serial-runners
 
 generate: ## Regenerate the GraphQL code from graph/schema
 	go tool gqlgen generate

@@ -32,11 +32,16 @@ func Program(t testing.TB, name string, dirs ...string) string {
 	return ""
 }
 
-// Skip skips the test, or fails it when NO_SKIP=1.
+// Skip skips the test, or fails it when NO_SKIP=1. Since go test shows skips only
+// with -v, the reason is also added to the file that SKIP_LOG names, if any.
 func Skip(t testing.TB, reason string) {
 	t.Helper()
 	if os.Getenv("NO_SKIP") == "1" {
 		t.Fatalf("%s, and NO_SKIP=1", reason)
+	}
+	if log, err := os.OpenFile(os.Getenv("SKIP_LOG"), os.O_APPEND|os.O_WRONLY, 0); err == nil {
+		_, _ = log.WriteString("skipped some tests: " + reason + "\n") // only a courtesy
+		_ = log.Close()
 	}
 	t.Skip(reason)
 }
