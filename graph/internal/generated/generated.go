@@ -420,7 +420,7 @@ enum WorkerEventKind {
   SPEC
   "A cordon that was set, replaced or lifted, or that expired."
   CORDON
-  "An instance that came or went and changed no status."
+  "An instance that came, went or changed, and changed no status."
   INSTANCES
 }
 

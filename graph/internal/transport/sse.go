@@ -45,7 +45,7 @@ func (h *Handler) streamEvents(ctx context.Context, grant domain.Grant, operatio
 		ticker := time.NewTicker(h.pingInterval())
 		defer ticker.Stop()
 		// The first ping carries the headers, which tell the client that it is subscribed.
-		for stream.write([]byte(":\n\n")) == nil {
+		for stream.ping() == nil {
 			select {
 			case <-ticker.C:
 			case <-ctx.Done():
@@ -81,9 +81,22 @@ func appendEvent(events []byte, name string, data []byte) []byte {
 	return append(append(events, data...), "\n\n"...)
 }
 
+// ping skips its turn while an event is being written.
+func (s *eventStream) ping() error {
+	if !s.mu.TryLock() {
+		return nil
+	}
+	defer s.mu.Unlock()
+	return s.writeLocked([]byte(":\n\n"))
+}
+
 func (s *eventStream) write(events []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.writeLocked(events)
+}
+
+func (s *eventStream) writeLocked(events []byte) error {
 	// Pings renew the deadline long before it can pass on an idle stream. A host's
 	// wrapper of the writer may not support it, and the stream works without.
 	_ = s.control.SetWriteDeadline(time.Now().Add(s.timeout))
