@@ -11,25 +11,27 @@ import (
 )
 
 // keepAnnounced runs one announcer for each start of the worker, and for each
-// return from silence.
-func (b *Bridge) keepAnnounced(ctx context.Context) error {
-	for ctx.Err() == nil {
-		if current := b.snapshot(); current.InstanceID == "" {
+// return from silence. A record that was handed over is always taken up, even if
+// the state has moved on, so that it gets its goodbye.
+func (b *Bridge) keepAnnounced(ctx context.Context) (err error) {
+	for current := b.inherited; err == nil && ctx.Err() == nil; {
+		if current.InstanceID == "" {
 			b.awaitChange(ctx, b.config.Silence)
-		} else if err := b.announce(ctx, current); err != nil {
-			return err
+			current = b.snapshot()
+		} else {
+			current, err = b.announce(ctx, current)
 		}
 	}
-	return nil
+	return err
 }
 
-// announce returns when the state calls for another announcement, or for none.
-func (b *Bridge) announce(ctx context.Context, announced state) error {
+// announce returns the first state that calls for another announcement, or for none.
+func (b *Bridge) announce(ctx context.Context, announced state) (state, error) {
 	record := announced.Worker.Record
 	record.InstanceID, record.RegisteredAt = announced.InstanceID, announced.StartedAt
 	announcer, err := b.newAnnouncer(record)
 	if err != nil {
-		return err
+		return announced, err
 	}
 	announcing, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	result := make(chan error, 1)
@@ -38,7 +40,8 @@ func (b *Bridge) announce(ctx context.Context, announced state) error {
 	for {
 		b.awaitChange(ctx, b.patienceLeft())
 		b.withdrawIfSilent()
-		switch current := b.snapshot(); {
+		current := b.snapshot()
+		switch {
 		case current.InstanceID != announced.InstanceID:
 			stop(nil)
 		case current.Worker != announced.Worker || ctx.Err() != nil:
@@ -46,7 +49,7 @@ func (b *Bridge) announce(ctx context.Context, announced state) error {
 		default:
 			continue
 		}
-		return <-result
+		return current, <-result
 	}
 }
 
@@ -54,7 +57,7 @@ func (b *Bridge) newAnnouncer(record domain.Record) (*application.Announcer, err
 	config := b.config.Announcer
 	ours := config.Record
 	record.Version = cmp.Or(record.Version, ours.Version)
-	record.PrometheusAddress = cmp.Or(record.PrometheusAddress, ours.PrometheusAddress)
+	record.PrometheusAddress = cmp.Or(record.PrometheusAddress, ours.PrometheusAddress, record.Spec.APIAddress())
 	record.Spec.AppFilters = slices.Concat(record.Spec.AppFilters, ours.Spec.AppFilters)
 	if len(record.Labels) == 0 {
 		record.Labels = ours.Labels

@@ -71,6 +71,8 @@ type Bridge struct {
 	coordinators coordinators
 	proxy        *upstream.Proxy
 	file         stateFile
+	// inherited is the state as the last bridge left it.
+	inherited state
 	// changed wakes the announcement, and doubted the copy's refresh.
 	changed, doubted chan struct{}
 	// cutOff means that no coordinator answered the last time.
@@ -112,6 +114,7 @@ func New(config Config) (*Bridge, error) {
 		b.log.Warn("the bridge's state cannot be read; a worker that is running must be restarted", "file", config.StateFile, "error", err)
 	}
 	b.state.resume(time.Now(), config.Silence)
+	b.inherited = b.state
 	if err := b.file.save(b.snapshot); err != nil {
 		return nil, &domain.FieldError{Field: "data-dir", Problem: err.Error(), Fix: "name a directory that can be written"}
 	}

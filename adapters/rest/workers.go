@@ -3,9 +3,7 @@ package rest
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
@@ -153,6 +151,5 @@ func endpoint(spec domain.Spec) string {
 	if spec.TLSListen || spec.TLSAdvertised {
 		scheme, usualPort = "https://", ":443"
 	}
-	address := net.JoinHostPort(strings.Trim(spec.Hostname, "[]"), strconv.Itoa(spec.APIPort))
-	return scheme + strings.TrimSuffix(address, usualPort)
+	return scheme + strings.TrimSuffix(spec.APIAddress(), usualPort)
 }

@@ -60,7 +60,9 @@ func (f offerFlags) record(stock domain.Record, bridged bool) (domain.Record, er
 		record.Spec.APIPort, record.Spec.Protocol = defaultAPIPort, domain.HTTP
 		record.Spec.AcceptedTraffics = []domain.TrafficKind{domain.Interactive, domain.Inference}
 	}
-	return record, cmp.Or(domain.ValidateAuthority(record.Authority), f.applyFrontend(&record.Spec), f.applyRest(&record.Spec))
+	err := cmp.Or(domain.ValidateAuthority(record.Authority), f.applyFrontend(&record.Spec), f.applyRest(&record.Spec))
+	record.PrometheusAddress = cmp.Or(record.PrometheusAddress, record.Spec.APIAddress())
+	return record, err
 }
 
 func (f offerFlags) applyFrontend(spec *domain.Spec) error {
