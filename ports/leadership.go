@@ -29,7 +29,8 @@ type Leadership interface {
 
 	// Drifted returns the authorities whose workers row, or filter rows of ours,
 	// are not as the last update found or left them. That includes a row which
-	// no update has seen, and one that was deleted. It writes nothing.
+	// no update has seen, and one that was deleted. It may include a worker whose
+	// other filters changed. It writes nothing.
 	Drifted(ctx context.Context) ([]string, error)
 	// Overdue returns what time has caught up with: the direct instances that the
 	// database has not heard from for longer than silence, on its own clock, and

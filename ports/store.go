@@ -71,7 +71,8 @@ type Decide func(domain.Stored) domain.Outcome
 type Updater interface {
 	// Update locks the log, calls decide with what is stored under each of the
 	// distinct authorities, and commits the outcomes with their events, which it
-	// numbers in the order of authorities. It writes nothing if no outcome asks.
+	// numbers in the order of authorities. It writes nothing if no outcome asks,
+	// except to note a drifted row that an outcome has accepted as it is.
 	// A worker that the database refuses is left as it was and holds up no other.
 	// A direct instance that an update adds counts as heard at that moment.
 	// After an error, the commit may or may not have happened.

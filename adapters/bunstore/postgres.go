@@ -132,6 +132,14 @@ func hangUp(ctx context.Context, conn *pgx.Conn) {
 	_ = conn.Close(ctx) // the socket is closed whatever the error
 }
 
+// dropIdleConnections follows the failure of one connection. If the others have
+// gone silent too, each would cost a request its whole deadline.
+func (p *postgres) dropIdleConnections() {
+	p.writers.Reset()
+	p.db.SetMaxIdleConns(0)
+	p.db.SetMaxIdleConns(postgresReaders)
+}
+
 func (p *postgres) close() error {
 	p.writers.Close()
 	return p.db.Close()

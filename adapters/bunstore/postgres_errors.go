@@ -71,9 +71,8 @@ func (*postgres) passing(err error) bool {
 }
 
 func (p *postgres) explain(ctx context.Context, err error) string {
-	// The writers' idle connections may be as dead, or their plans as stale.
-	if sqlState(err) != lockNotAvailable {
-		p.writers.Reset()
+	if errors.Is(err, context.DeadlineExceeded) {
+		p.dropIdleConnections()
 	}
 	if p.attach && schemaTrouble(err) {
 		if changed, ok := errors.AsType[unfitError](p.checkColumns(ctx)); ok {

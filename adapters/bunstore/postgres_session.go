@@ -59,7 +59,7 @@ func (p *postgres) hold(ctx context.Context, conn *pgx.Conn) {
 	defer hangUp(ctx, conn)
 	if err := watch(ctx, conn, func(string) {}); ctx.Err() == nil {
 		p.log.WarnContext(ctx, "connection that holds the leader's lock failed", "cause", plainCause(err))
-		p.writers.Reset()
+		p.dropIdleConnections()
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -157,7 +157,9 @@ func (p *postgres) withWriter(ctx context.Context, use func(*pgxpool.Conn) error
 			return err
 		}
 		err = use(pooled)
-		if err == nil || retried || ctx.Err() != nil || sqlState(err) == lockNotAvailable {
+		_, unfit := errors.AsType[unfitError](err)
+		locked := sqlState(err) == lockNotAvailable || errors.Is(err, errTablesLocked)
+		if err == nil || retried || ctx.Err() != nil || unfit || locked {
 			return err
 		}
 		p.writers.Reset()

@@ -22,6 +22,8 @@ const (
 		FROM (SELECT name, head, epoch FROM rollcall_log FOR UPDATE) log`
 	// This lock lets Backend.AI go on adding circuits to the worker.
 	lockRowsSQL = "SELECT authority FROM workers WHERE authority = ANY ($1::text[]) FOR NO KEY UPDATE SKIP LOCKED"
+	// A commit that notifies queues behind all others in the cluster that do.
+	notifySQL = "SELECT pg_notify('" + channel + "', $1), set_config('lock_timeout', '5s', true)"
 	// The timeout is paid again at each halving, so it is shorter still.
 	beCarefulSQL = `LOCK TABLE workers, worker_app_filters IN ROW EXCLUSIVE MODE;
 		SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL lock_timeout = '25ms'`
@@ -124,7 +126,7 @@ func (t *postgresTransaction) write(ctx context.Context, writes []write, last st
 		if w.verb != insert || len(w.rows) < copyThreshold {
 			batch.Queue(postgresStatements[w.statement], w.json())
 			if w.statement == moveHead {
-				batch.Queue("SELECT pg_notify('"+channel+"', $1)", t.origin)
+				batch.Queue(notifySQL, t.origin)
 			}
 			continue
 		}

@@ -145,8 +145,12 @@ func (l *leadership) Overdue(ctx context.Context, silence time.Duration, at time
 
 func (l *leadership) Prune(ctx context.Context, before time.Time) error {
 	return l.fenced(ctx, func(db *database) {
+		span := db.board.Span
 		for len(db.events) > 0 && db.events[0].At.Before(before) {
 			db.board.Span.Pruned, db.events = db.events[0].Cursor.Seq, db.events[1:]
+		}
+		if db.board.Span != span {
+			db.signals.send(ports.Signal{})
 		}
 	})
 }

@@ -127,6 +127,10 @@ func (db *database) update(authorities []string, decide ports.Decide) (commit po
 		outcome := decide(before)
 		if outcome.Save || outcome.WriteRow || len(outcome.Events) > 0 {
 			db.save(before, outcome)
+		} else if before.Row != nil && outcome.Row != nil {
+			db.recorded[authority] = db.rows[authority]
+		} else if before.Row == nil && outcome.Worker.Mirrored {
+			delete(db.recorded, authority)
 		}
 		for _, event := range outcome.Events {
 			db.board.Span.Head.Seq++

@@ -1,0 +1,38 @@
+package migrations_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/appproxy-discovery/rollcall/migrations"
+)
+
+// A database that has run a migration never runs it again, so an edit would
+// leave old and new databases with different tables. Add a file instead.
+func TestReleasedMigrationsNeverChange(t *testing.T) {
+	want := map[string]string{
+		"postgres/0001_tables.tx.up.sql": "871e7dfc47aee417a8f2b4ffa1cd764cef6caf723a3b05ec9c31b8f7278b5177",
+		"sqlite/0001_tables.tx.up.sql":   "41f1b9e000bcfd90ebd97fa633ddc17d7a12af2fab3228e8cc9c90ed72c94d72",
+	}
+	got := map[string]string{}
+	for _, files := range []fs.FS{migrations.Postgres, migrations.SQLite} {
+		paths, err := fs.Glob(files, "*/*")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, path := range paths {
+			content, err := fs.ReadFile(files, path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got[path] = fmt.Sprintf("%x", sha256.Sum256(content))
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("checksums (-want +got):\n%s", diff)
+	}
+}
