@@ -21,7 +21,7 @@ import (
 var dist embed.FS
 
 // contentSecurityPolicy leaves frame-ancestors to the server in front, which knows the allowed origins.
-const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; " +
 	"connect-src 'self'; base-uri 'none'; form-action 'none'"
 
 // NewHandler returns a handler for /, /playground, /embed/rollcall.js and the

@@ -118,16 +118,13 @@ test("the Backend.AI plugin pauses while inactive, catches up, and follows both 
 test("a token callback is asked again when its token expires", async () => {
   await rig.announce({ authority: "renewed" });
   await onHostPage(`${embed()}<rollcall-worker authority="renewed" paused></rollcall-worker>`, async (page) => {
-    let lifetime = 2;
-    let lasting = false;
-    await page.exposeFunction("mint", () => {
-      lasting = lifetime > 2;
-      return mint(lifetime);
-    });
+    // Each token lasts longer than the one before, so that even a slow machine gets to use one.
+    let asked = 0;
+    await page.exposeFunction("mint", () => mint(2 * ++asked));
     await page.evaluate(`Object.assign(document.querySelector("rollcall-worker"), { token: () => mint(), paused: false }) && 0`);
     await page.getByText("It has a live instance").waitFor();
-    lifetime = 3600;
-    await eventually(() => assert.ok(lasting, "no new token was asked for"));
+    const before = asked;
+    await eventually(() => assert.ok(asked > before, "no new token was asked for"));
     await rig.vanish("renewed");
     await page.getByText("without a goodbye").waitFor();
   });

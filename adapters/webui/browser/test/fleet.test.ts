@@ -49,6 +49,7 @@ test("a killed worker turns LOST without a reload, and the page says why", () =>
   await row(page, "mortal", "LOST").waitFor();
   await page.locator("rollcall-worker").getByText("without a goodbye").waitFor();
   await page.locator("rollcall-worker rect.LOST").first().waitFor();
+  await eventually(async () => assert.match(await page.title(), /^\d+ lost/));
   await eventually(() => assert.equal(rig.front.sockets.size, 1, "the table and the panel share a socket"));
 }));
 
@@ -166,7 +167,7 @@ test("HTML from a worker shows as text, and every view is accessible, light and 
   await rig.announce(
     { authority: markup, hostname: "shared.test", labels: { [markup]: markup } },
     { authority: "neighbour", hostname: "shared.test" },
-    { authority: "refused", extra: { frontend_mode: markup } },
+    { authority: "refused", extra: { frontend_mode: `a${markup}` } },
     { authority: "gone" },
   );
   await rig.vanish("gone");
@@ -199,7 +200,10 @@ test("fits a phone, where the chosen worker takes the table's place", async () =
     assert.equal(await page.getByRole("grid").isVisible(), false);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
     await page.getByRole("button", { name: "Close" }).click();
-    await row(page, "pocket").waitFor();
+    await row(page, "pocket").click();
+    await page.getByRole("heading", { name: "Spec" }).waitFor();
+    await page.getByRole("button", { name: "Discovery" }).click();
+    await page.getByRole("heading", { name: "Backends" }).waitFor();
   }, { viewport: { width: 360, height: 700 } });
 });
 

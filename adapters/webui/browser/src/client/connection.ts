@@ -1,7 +1,10 @@
 import { DiscoveryChanges, Hello } from "./operations.ts";
-import { asFailure, type Failure, Session, silent } from "./session.ts";
+import { asFailure, Failure, Session, silent } from "./session.ts";
 import type { Discovery } from "./types.ts";
 import { Backoff } from "./wait.ts";
+
+/** Short, so that an attempt on a dead network soon makes way for the next. */
+const helloTimeout = 15_000;
 
 /** A token, or a function that is asked for one before each connection. */
 export type Token = string | null | undefined | (() => string | Promise<string>);
@@ -64,6 +67,7 @@ export class Connection {
     while (!signal.aborted) {
       const token = [...this.#members][0]!.token;
       this.failure = await this.#serve(token).catch(asFailure);
+      if (signal.aborted) return;
       const wasLive = this.session !== undefined;
       this.session = undefined;
       if (wasLive) this.endedAt = Date.now();
@@ -77,10 +81,12 @@ export class Connection {
 
   /** Rejects when the session ends. */
   async #serve(token: Token): Promise<never> {
-    const session = Session.open(this.endpoint, (typeof token === "function" ? await token() : token) ?? "", this.#closing.signal);
+    const text = (typeof token === "function" ? await token() : token)?.trim() ?? "";
+    if (/[^ -~]/.test(text)) throw new Failure("A browser can send only an ASCII token.", "UNAUTHENTICATED");
+    const session = Session.open(this.endpoint, text, this.#closing.signal);
     try {
       // HTTP says why a token is refused; a socket only closes.
-      const { viewer, discoveryStatus } = await session.request(Hello, {});
+      const { viewer, discoveryStatus } = await session.request(Hello, {}, helloTimeout);
       this.operator = viewer.role === "OPERATOR";
       this.skew = Date.parse(discoveryStatus.serverTime) - Date.now();
       return await session.subscribe(DiscoveryChanges, {}, ({ discoveryStatusChanged }) => {

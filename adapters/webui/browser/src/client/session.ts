@@ -3,7 +3,8 @@ import type { Operation } from "./operations.ts";
 
 const pingInterval = 5000;
 const pongTimeout = 10_000;
-const requestTimeout = 60_000;
+/** Longer than the minute that the coordinator allows a refresh. */
+const requestTimeout = 90_000;
 
 /** A failure, with the server's `extensions.code` if it gave one. */
 export class Failure extends Error {
@@ -18,7 +19,7 @@ export const silent = "SILENT";
 export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   if (Array.isArray(error)) return new Failure(error[0]?.message, error[0]?.extensions?.code);
-  return new Failure(error instanceof Error ? error.message : "The connection closed.");
+  return new Failure(error instanceof Error ? error.message : "The WebSocket closed.");
 }
 
 /** One token's use of an endpoint: queries over HTTP, subscriptions over one socket. It ends when `signal` aborts. */
@@ -71,12 +72,16 @@ export class Session {
     return new Session(this.endpoint, this.headers, this.socket, AbortSignal.any([this.signal, signal]), this.end);
   }
 
-  async request<Answer, Variables>(query: Operation<Answer, Variables>, variables: NoInfer<Variables>): Promise<Answer> {
+  async request<Answer, Variables>(
+    query: Operation<Answer, Variables>,
+    variables: NoInfer<Variables>,
+    timeout = requestTimeout,
+  ): Promise<Answer> {
     const response = await fetch(this.endpoint, {
       method: "POST",
       headers: { ...this.headers, "Content-Type": "application/json" },
       body: JSON.stringify({ query, variables }),
-      signal: AbortSignal.any([this.signal, AbortSignal.timeout(requestTimeout)]),
+      signal: AbortSignal.any([this.signal, AbortSignal.timeout(timeout)]),
     }).catch(() => {
       const hint = new URL(this.endpoint).origin === location.origin ? "" : `, or its --allow-origin lacks ${location.origin}`;
       throw new Failure(`The coordinator cannot be reached${hint}.`);
@@ -85,7 +90,7 @@ export class Session {
     this.signal.throwIfAborted();
     if (body?.errors?.length) throw asFailure(body.errors);
     if (body?.data) return body.data;
-    throw new Failure(`${this.endpoint} answered ${response.status} with no data.`, response.status === 401 ? "UNAUTHENTICATED" : undefined);
+    throw new Failure(`The endpoint answered with HTTP ${response.status} and no data.`, response.status === 401 ? "UNAUTHENTICATED" : undefined);
   }
 
   /** Passes each answer to `receive`, and rejects when the stream ends. */

@@ -26,19 +26,21 @@ export const groups = new Map<string, (row: Row) => boolean>([
   ["terminated", (row) => row.status === "TERMINATED"],
 ]);
 
-const byNumber = (key: (row: Row) => number) => (a: Row, b: Row) => key(a) - key(b);
-const byText = (key: (row: Row) => string) => (a: Row, b: Row) => naturally(key(a), key(b));
 const urgency = { LOST: 0, ALIVE: 1, TERMINATED: 2 };
 
 /** The values of `sort`; a leading "-" reverses one. */
-const orders = new Map<string, (a: Row, b: Row) => number>([
-  ["status", byNumber((row) => urgency[row.status])],
-  ["authority", byText((row) => row.authority)],
-  ["since", byNumber((row) => -Date.parse(row.statusChangedAt ?? "1970"))],
-  ["host", byText((row) => row.hostname)],
-  ["protocol", byText((row) => row.protocol)],
-  ["load", byNumber((row) => row.occupiedSlots)],
+const orders = new Map<string, (row: Row) => number | string>([
+  ["status", (row) => urgency[row.status]],
+  ["authority", (row) => row.authority],
+  ["since", (row) => -Date.parse(row.statusChangedAt ?? "1970")],
+  ["host", (row) => row.hostname],
+  ["protocol", (row) => row.protocol],
+  ["load", (row) => row.occupiedSlots],
 ]);
+
+function compare(a: number | string, b: number | string): number {
+  return typeof a === "string" ? naturally(a, String(b)) : a - Number(b);
+}
 
 export function sortOf(view: View): { key: string; descending: boolean } {
   const key = view.sort.replace(/^-/, "");
@@ -50,7 +52,7 @@ export function arrange(rows: readonly Row[], view: View): Row[] {
   const search = view.q.trim().toLowerCase();
   const among = (wanted: string, values: string[]) => !wanted || values.includes(wanted.toUpperCase());
   const { key, descending } = sortOf(view);
-  const compare = orders.get(key)!;
+  const rank = orders.get(key)!;
   return rows
     .filter(groups.get(view.show) ?? (() => true))
     .filter((row) =>
@@ -59,5 +61,7 @@ export function arrange(rows: readonly Row[], view: View): Row[] {
       among(view.mode, [row.frontendMode]) &&
       among(view.traffic, row.acceptedTraffics) &&
       (row.authority.toLowerCase().includes(search) || row.hostname.toLowerCase().includes(search)))
-    .sort(descending ? (a, b) => compare(b, a) : compare);
+    .map((row) => ({ row, rank: rank(row) }))
+    .sort((a, b) => (descending ? compare(b.rank, a.rank) : compare(a.rank, b.rank)))
+    .map(({ row }) => row);
 }

@@ -45,14 +45,15 @@ export const fleetStyles = css`
     .list:has(+ aside) { visibility: hidden; }
   }
   @container (width < 620px) {
-    .tiles { display: grid; grid-template-columns: repeat(4, auto); gap: 6px; padding-top: 10px; }
-    .tiles button { width: auto; padding: 4px 8px; }
-    .tiles button:last-child { grid-column: span 2; }
-    .tiles b { font-size: 16px; }
-    .tiles span { font-size: 11px; }
-    .tabs { flex-wrap: wrap; column-gap: 14px; }
+    .tiles { gap: 6px; padding: 10px 16px 2px; }
+    .tiles button { width: auto; min-width: 4.25rem; padding: 4px 10px; }
+    .tiles b { font-size: 17px; }
+    .tabs { column-gap: 14px; }
+    .tabs .badge { gap: 0; font-size: 0; }
     .toolbar input { flex-basis: 100%; max-width: none; font-size: 16px; }
-    .toolbar select { flex: 1 1 40%; }
+    .toolbar select { flex: 1 1 20%; width: 0; padding: 0; font-size: 12px; }
     .toolbar .end:empty { display: none; }
+    .events .link { flex: 0 0 auto; min-width: 8.6em; max-width: 100%; }
+    .events .kind { flex-basis: 50%; }
   }
 `;

@@ -94,8 +94,15 @@ export class RollcallFleet extends LiveElement {
     this.#counts = new Map([...groups].map(([name, has]) => [name, rows.filter(has).length]));
   }
 
+  /** In a narrow element the chosen worker takes the list's place. */
+  get #listIsCovered(): boolean {
+    return this.renderRoot.querySelector(".list")?.checkVisibility({ visibilityProperty: true }) === false;
+  }
+
   #change(change: Partial<View>): void {
-    const view = formatView({ ...parseView(this.view ?? ""), ...change });
+    // Another tab must not open behind the chosen worker.
+    const closing = "tab" in change && this.#listIsCovered ? { worker: "" } : {};
+    const view = formatView({ ...parseView(this.view ?? ""), ...closing, ...change });
     if (view === this.view) return;
     this.view = view;
     this.emit("rollcall-view", { view });
@@ -110,10 +117,8 @@ export class RollcallFleet extends LiveElement {
     this.#change({ worker });
     this.emit("rollcall-select", { authority: worker || null });
     await this.updateComplete;
-    const list = this.renderRoot.querySelector(".list")!;
-    // Where the panel covers the list, the focus must not stay behind it.
-    if (getComputedStyle(list).visibility === "hidden") this.renderRoot.querySelector<HTMLElement>("aside")?.focus();
-    else if (!worker) (this.table ?? list.querySelector<HTMLElement>(".scroll"))?.focus();
+    if (this.#listIsCovered) this.renderRoot.querySelector<HTMLElement>("aside")?.focus();
+    else if (!worker) (this.table ?? this.renderRoot.querySelector<HTMLElement>(".scroll"))?.focus();
   };
 
   #signIn(event: SubmitEvent): void {
@@ -127,7 +132,7 @@ export class RollcallFleet extends LiveElement {
     const { state, discovery } = this.connection ?? {};
     if (state === "unauthenticated") return typeof this.token === "function" ? this.renderTrouble() : this.#renderSignIn();
     const { tab, worker } = this.#view;
-    const warnings = discovery && state === "live" && tab !== "discovery" ? doubts(discovery, this.now) : [];
+    const warnings = discovery && state !== "disconnected" && tab !== "discovery" ? doubts(discovery, this.now) : [];
     return html`<div class="frame ${state}" @keydown=${({ key }: KeyboardEvent) => key === "Escape" && worker && this.#open("")}>
       ${this.renderTrouble()}
       ${warnings.length ? html`<p class="notice warn">
@@ -211,9 +216,10 @@ export class RollcallFleet extends LiveElement {
 
   #renderMenu(key: keyof typeof menus, options: Record<string, string>) {
     const chosen = this.#view[key];
+    const unset = chosen ? `Any ${key}` : key.charAt(0).toUpperCase() + key.slice(1);
     return html`<select aria-label="Filter by ${key}" class=${chosen ? "set" : ""}
       @change=${(event: Event) => this.#filter({ [key]: (event.target as HTMLSelectElement).value })}>
-      ${Object.entries({ "": `Any ${key}`, ...options }).map(([value, name]) => html`<option value=${value} .selected=${value === chosen}>${name}</option>`)}
+      ${Object.entries({ "": unset, ...options }).map(([value, name]) => html`<option value=${value} .selected=${value === chosen}>${name}</option>`)}
     </select>`;
   }
 

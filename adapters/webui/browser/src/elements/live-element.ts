@@ -90,9 +90,10 @@ export abstract class LiveElement extends LitElement {
 
   /** Called by the connection. */
   connectionChanged(): void {
-    const { state, session } = this.connection!;
+    const { state, session, discovery } = this.connection!;
     if (session !== this.#working?.session) this.restartWork();
     if (state !== this.#announced) this.emit("rollcall-connection", { state: (this.#announced = state) });
+    if (state === "live" && discovery) this.emit("rollcall-status", discovery);
     this.requestUpdate();
   }
 
@@ -145,13 +146,14 @@ export abstract class LiveElement extends LitElement {
 
   /** Says why what is shown may be out of date. */
   protected renderTrouble() {
-    const { state, failure, endedAt } = this.connection ?? {};
+    const { state, failure, endedAt, discovery } = this.connection ?? {};
     const nested = (this.getRootNode() as ShadowRoot).host instanceof LiveElement;
-    const alert = (title: string, text: unknown) => html`<p class="notice bad" role="alert"><b>${title}</b> ${text}</p>`;
-    if (state === "live") return this.problem ? alert("Not up to date.", html`${this.problem} <span class="muted">Retrying.</span>`) : nothing;
-    if (nested) return nothing;
+    const alert = (title: string, text: string) => html`<p class="notice bad" role="alert"><b>${title}</b> ${text}</p>`;
+    // The outer element tells of whatever affects both.
+    if (nested && (state !== "live" || discovery?.databaseError)) return nothing;
+    if (state === "live") return this.problem ? alert("Not up to date; retrying.", this.problem) : nothing;
     if (state === "unauthenticated") return alert("A valid token is needed.", this.token ? "This one is wrong or has expired." : "");
     if (state !== "disconnected") return nothing;
-    return alert("Disconnected.", `${failure?.message} ${endedAt ? `This is how things stood at ${moment(endedAt)}. ` : ""}Retrying.`);
+    return alert("Disconnected.", `${failure?.message} ${endedAt ? `This is the view of ${moment(endedAt)}. ` : ""}Retrying.`);
   }
 }

@@ -17,13 +17,6 @@ export class RollcallStatus extends LiveElement {
 
   @state() private refreshing = false;
   @state() private outcome = "";
-  #announced?: Discovery;
-
-  override connectionChanged(): void {
-    super.connectionChanged();
-    const { discovery } = this.connection!;
-    if (discovery && discovery !== this.#announced) this.emit("rollcall-status", (this.#announced = discovery));
-  }
 
   async #refresh(force: boolean): Promise<void> {
     const session = this.operatorSession;
@@ -51,7 +44,7 @@ export class RollcallStatus extends LiveElement {
       <div class="line">
         <h2>Discovery</h2>
         ${badge(discovery.health)}
-        <span class="muted">of the service group <code>${discovery.serviceGroup}</code></span>
+        <span class="muted">group <code>${discovery.serviceGroup}</code></span>
         <span class="end" role="status">${this.outcome}</span>
         ${this.operatorSession ? html`
           ${discovery.backends.some(({ hold }) => hold)

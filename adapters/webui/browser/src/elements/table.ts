@@ -165,11 +165,13 @@ export class RollcallTable extends LitElement {
     }
     [role="grid"]:focus-visible .active { outline: 2px solid var(--accent); outline-offset: -2px; }
 
-    .status { flex: 0 0 96px; }
+    .status { flex: 0 0 100px; }
+    [role="row"] > .status { overflow: visible; }
     .authority { flex: 3 1 200px; display: flex; align-items: center; gap: 6px; }
     .name { overflow: hidden; text-overflow: ellipsis; font-weight: 600; }
     .name:not(:only-child) { flex: none; max-width: 75%; }
-    .since { flex: 0 0 160px; }
+    .tag { flex: 0 1 auto; overflow: hidden; text-overflow: ellipsis; }
+    .since { flex: 0 0 168px; }
     .since time { display: inline-block; min-width: 2.2em; }
     .host, .frontend { flex: 2 1 150px; }
     .protocol { flex: 0 0 72px; }

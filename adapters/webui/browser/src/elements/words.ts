@@ -51,8 +51,8 @@ export function happening(event: WorkerEvent): string {
 /** Why the view of the fleet may be out of date, a sentence for each cause. */
 export function doubts(discovery: Discovery, now: number): string[] {
   const found: string[] = [];
-  if (discovery.databaseError) found.push(`The database does not answer: ${discovery.databaseError}`);
-  if (discovery.writeError) found.push(`Changes cannot be saved: ${discovery.writeError}`);
+  if (discovery.databaseError) found.push(`The database does not answer (${discovery.databaseError}).`);
+  if (discovery.writeError) found.push(`Changes cannot be saved (${discovery.writeError}).`);
   for (const { source, lastError, hold } of discovery.backends) {
     if (lastError) found.push(`${sourceNames[source]} cannot be read, so its workers keep their last status.`);
     else if (hold) {

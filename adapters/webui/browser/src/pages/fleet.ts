@@ -29,6 +29,15 @@ fleet.addEventListener("rollcall-view", () => {
   history[method](null, "", fleet.view ? `?${fleet.view}` : location.pathname);
 });
 
+// A tab in the background still tells of trouble.
+const title = document.title;
+fleet.addEventListener("rollcall-status", ({ detail }) => {
+  document.title = detail.lostWorkers ? `${detail.lostWorkers} lost · ${title}` : title;
+});
+fleet.addEventListener("rollcall-connection", ({ detail }) => {
+  document.title = detail.state === "disconnected" ? `Disconnected · ${title}` : title;
+});
+
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.composedPath()[0] instanceof HTMLInputElement) return;
   event.preventDefault();

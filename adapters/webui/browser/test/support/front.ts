@@ -55,7 +55,10 @@ export class Front {
   /** Refuses new requests, and leaves the sockets open with nothing coming out of them. */
   goSilent(): void {
     this.target = undefined;
-    for (const [socket, upstream] of this.sockets) upstream.unpipe(socket);
+    for (const [socket, upstream] of this.sockets) {
+      socket.unpipe().resume();
+      upstream.unpipe().removeAllListeners().destroy();
+    }
   }
 
   close(): void {
