@@ -190,3 +190,65 @@ func await[T any](t testing.TB, what string, c <-chan T) T {
 		panic("unreachable")
 	}
 }
+
+const ourTablesSQL = "SELECT count(*) FROM pg_tables WHERE tablename LIKE 'rollcall%'"
+
+// openTransaction holds the locks of its statements until released.
+type openTransaction struct{ release func() }
+
+func holding(t testing.TB, d pgtest.Database, statements string) openTransaction {
+	t.Helper()
+	conn := d.Connect(t)
+	exec := func(sql string) {
+		_, err := conn.Exec(t.Context(), sql)
+		ok(t, err)
+	}
+	exec("BEGIN; " + statements)
+	return openTransaction{func() { exec("ROLLBACK") }}
+}
+
+// endSessions terminates the stores' sessions that meet a condition, and reports
+// whether there were any.
+func endSessions(t testing.TB, d pgtest.Database, condition string) bool {
+	t.Helper()
+	return d.Text(t, `SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+		WHERE datname = current_database() AND application_name = 'rollcall' AND `+condition) != "0"
+}
+
+// listen returns once the store is listening.
+func listen(t testing.TB, store *Store) (signals <-chan ports.Signal, ended <-chan error) {
+	t.Helper()
+	heard, result := make(chan ports.Signal, 100), make(chan error, 1)
+	go func() { result <- store.Listen(t.Context(), func(signal ports.Signal) { heard <- signal }) }()
+	await(t, "the first signal", heard)
+	return heard, result
+}
+
+// useEverything runs each kind of statement, on each kind of connection.
+func useEverything(t *testing.T, first, second *Store) {
+	t.Helper()
+	ctx, leadership := t.Context(), lead(t, first)
+	signals, _ := listen(t, second)
+	if _, err := second.Lead(ctx); !errors.Is(err, ports.ErrNotLeader) {
+		t.Errorf("a second Lead: got %v, want ErrNotLeader", err)
+	}
+	for _, value := range []string{"old", "new"} {
+		mustUpdate(t, leadership, joiningAs(func(i *domain.Instance) {
+			i.Spec.AppFilters = []domain.AppFilter{{Key: "session.id", Value: value}}
+		}), names(copyThreshold)...)
+	}
+	await(t, "a signal", signals)
+	commit, err := second.Update(ctx, []string{"bad"}, joiningAs(func(i *domain.Instance) { i.Spec.Protocol = "GOPHER" }))
+	ok(t, err)
+	wantError(t, commit.Refused["bad"], false, "gopher")
+	ok(t, second.SaveHeartbeats(ctx, []ports.Heartbeat{{InstanceRef: instance(names(1)[0]).Ref()}}))
+	mustUpdate(t, leadership, leaving, names(1)...)
+	mustUpdate(t, leadership, repairing, drifted(t, leadership)...)
+	ok(t, leadership.Remember(ctx, ports.Memo{Report: &domain.Report{}}))
+	ok(t, leadership.Prune(ctx, time.Now()))
+	_, err = second.Circuits(ctx, []uuid.UUID{uuid.New()})
+	ok(t, err)
+	equal(t, "status", statuses(t, second)[names(1)[0]], domain.Lost)
+	leadership.Resign()
+	lead(t, second)
+}

@@ -42,7 +42,7 @@ const (
 	// still serve when a table that was empty then has grown.
 	writerSettings = sessionSettings + `SET statement_timeout = '30s'; SET lock_timeout = '2s';
 		SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
-		SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off`
+		SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off; SET enable_memoize = off`
 	watcherSettings   = "SET idle_session_timeout = " + frozenAfter + ";"
 	migrationSettings = sessionSettings + "SELECT pg_advisory_lock(" + lockSpace + ", 0);" + watcherSettings
 )

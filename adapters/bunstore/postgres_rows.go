@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// postgresStatements each take their rows as one JSON argument. The table's own
-// row type converts them, so no type is named here.
+// postgresStatements take their rows as JSON, which the table's own row type
+// converts. None joins the table to those rows: a join planned while the table
+// was empty would go on reading all of it.
 var postgresStatements = func() map[*statement]string {
 	spelled := map[*statement]string{}
 	for _, s := range statements {
@@ -19,24 +20,43 @@ var postgresStatements = func() map[*statement]string {
 }()
 
 func (s *statement) postgres() string {
-	list := func(prefix string, columns []string) string { return prefix + strings.Join(columns, ", "+prefix) }
-	given := "json_populate_recordset(NULL::" + s.table + ", $1) given"
-	keys, rest := s.columns[:s.keys], s.columns[s.keys:]
-	where := " WHERE (" + list("t.", keys) + ") = (" + list("given.", keys) + ")"
+	keys, rest := strings.Join(s.columns[:s.keys], ", "), strings.Join(s.columns[s.keys:], ", ")
 	switch s.verb {
 	case insert:
-		return "INSERT INTO " + s.table + " (" + list("", rest) + ") SELECT " + list("", rest) + " FROM " + given
+		return fmt.Sprintf("INSERT INTO %[1]s (%[2]s) SELECT %[2]s FROM json_populate_recordset(NULL::%[1]s, $1)", s.table, rest)
 	case update:
-		return "UPDATE " + s.table + " t SET (" + list("", rest) + ") = ROW(" + list("given.", rest) + ") FROM " + given + where
-	default:
-		return "DELETE FROM " + s.table + " t USING " + given + where
+		return fmt.Sprintf(`UPDATE %[1]s t SET (%[2]s) = (SELECT %[2]s FROM jsonb_populate_record(NULL::%[1]s, $1::jsonb -> t.%[3]s::text))
+			WHERE %[3]s = ANY ($2)`, s.table, rest, keys)
+	default: // IS TRUE keeps the IN from becoming a join
+		return fmt.Sprintf(`DELETE FROM %[1]s WHERE %[2]s = ANY ($2)
+			AND ((%[3]s) IN (SELECT %[3]s FROM json_populate_recordset(NULL::%[1]s, $1))) IS TRUE`, s.table, s.columns[0], keys)
 	}
 }
 
-// json is the rows as objects of strings, without their NULLs.
+// arguments are the rows and, unless they are new, the first key of each.
+func (w write) arguments() []any {
+	if w.verb == insert {
+		return []any{w.json()}
+	}
+	keys := make([]string, len(w.rows))
+	for i, row := range w.rows {
+		keys[i] = row[0].(string)
+	}
+	return []any{w.json(), keys}
+}
+
+// json has an object of strings for each row, without its NULLs. The rows of an
+// update are named by their key, and others are a list.
 func (w write) json() []byte {
-	b := append(make([]byte, 0, 48*len(w.rows)*len(w.columns)), '[')
+	brackets := "[]"
+	if w.verb == update {
+		brackets = "{}"
+	}
+	b := append(make([]byte, 0, 48*len(w.rows)*len(w.columns)), brackets[0])
 	for _, row := range w.rows {
+		if w.verb == update {
+			b = append(appendValue(append(b, '"'), row[0], &jsonEscapes), `":`...)
+		}
 		b = append(b, '{')
 		for i, value := range row {
 			if value != nil {
@@ -46,7 +66,7 @@ func (w write) json() []byte {
 		}
 		b = append(b[:len(b)-1], "},"...)
 	}
-	return append(b[:len(b)-1], ']')
+	return append(b[:len(b)-1], brackets[1])
 }
 
 // copyReader encodes rows for COPY as they are asked for, so that the server

@@ -3,8 +3,9 @@ package bunstore
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -124,7 +125,7 @@ func (t *postgresTransaction) write(ctx context.Context, writes []write, last st
 	batch := &pgx.Batch{}
 	for _, w := range writes {
 		if w.verb != insert || len(w.rows) < copyThreshold {
-			batch.Queue(postgresStatements[w.statement], w.json())
+			batch.Queue(postgresStatements[w.statement], w.arguments()...)
 			if w.statement == moveHead {
 				batch.Queue(notifySQL, t.origin)
 			}
@@ -147,23 +148,27 @@ func (t *postgresTransaction) write(ctx context.Context, writes []write, last st
 
 // A heartbeat skips an instance that is being removed, or saved by another
 // coordinator, and so can never be part of a deadlock.
-const saveHeartbeatsSQL = `UPDATE rollcall_instances i
-	SET seen_at = greatest(i.seen_at, h.at), heard_at = CASE WHEN i.heard_at IS NOT NULL THEN greatest(i.heard_at, h.at) END
-	FROM (SELECT h.authority, h.backend, h.instance_id, now() - h.age AS at
-		FROM unnest($1::text[], $2::text[], $3::text[], $4::interval[]) h (authority, backend, instance_id, age)
-		JOIN rollcall_instances i USING (authority, backend, instance_id) FOR UPDATE OF i SKIP LOCKED) h
-	WHERE (i.authority, i.backend, i.instance_id) = (h.authority, h.backend, h.instance_id)`
+const saveHeartbeatsSQL = `UPDATE rollcall_instances SET (seen_at, heard_at) = (
+		SELECT greatest(seen_at, at), CASE WHEN heard_at IS NOT NULL THEN greatest(heard_at, at) END
+		FROM (SELECT now() - ($1::jsonb -> authority -> backend -> instance_id)::bigint * interval '1 microsecond' AS at) heartbeat)
+	WHERE ctid = ANY (ARRAY(
+		SELECT ctid FROM rollcall_instances WHERE authority = ANY ($2) AND $1 -> authority -> backend ? instance_id
+		FOR UPDATE SKIP LOCKED))`
 
 func (p *postgres) saveHeartbeats(ctx context.Context, heartbeats []ports.Heartbeat) error {
-	var authorities, backends, ids []string
-	var ages []time.Duration
+	ages := map[string]map[string]map[string]int64{}
 	for _, h := range heartbeats {
-		authorities, backends = append(authorities, h.Authority), append(backends, h.Backend)
-		ids, ages = append(ids, h.InstanceID), append(ages, h.Age)
+		if ages[h.Authority] == nil {
+			ages[h.Authority] = map[string]map[string]int64{}
+		}
+		if ages[h.Authority][h.Backend] == nil {
+			ages[h.Authority][h.Backend] = map[string]int64{}
+		}
+		ages[h.Authority][h.Backend][h.InstanceID] = h.Age.Microseconds()
 	}
 	return p.withWriter(ctx, func(conn *pgxpool.Conn) error {
 		defer conn.Release()
-		_, err := conn.Exec(ctx, saveHeartbeatsSQL, authorities, backends, ids, ages)
+		_, err := conn.Exec(ctx, saveHeartbeatsSQL, ages, slices.Collect(maps.Keys(ages)))
 		return err
 	})
 }

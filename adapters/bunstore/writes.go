@@ -22,7 +22,7 @@ type statement struct {
 	verb  verb
 	table string
 	// columns are the values of a row, in order. The first keys of them find the
-	// row to update or remove.
+	// row to update or remove; an update has one. The first key is a string.
 	columns []string
 	keys    int
 }
