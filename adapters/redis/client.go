@@ -42,7 +42,7 @@ func newClient(url string, defaultDB int) (*client, error) {
 	options.DialTimeout, options.ReadTimeout = requestTimeout, requestTimeout
 	// Callers retry, and want the cause soon. One retry gets past a stale connection.
 	options.MaxRetries, options.DialerRetries = 1, 1
-	options.PoolSize = 8
+	options.PoolSize, options.PipelinePoolSize = 8, -1 // one pool, so that a probe speaks for every request
 	return &client{goredis.NewUniversalClient(options), address, options.DB}, nil
 }
 
@@ -118,7 +118,7 @@ func explain(action string, err error) error {
 	switch {
 	case goredis.HasErrorPrefix(err, "WRONGPASS"):
 		cause = "wrong user or password: "
-	case goredis.HasErrorPrefix(err, "NOAUTH"):
+	case goredis.HasErrorPrefix(err, "NOAUTH"), goredis.HasErrorPrefix(err, "Protocol error: unauthenticated"):
 		cause = "Redis needs a password, and the URL has none: "
 	case goredis.HasErrorPrefix(err, "OOM"):
 		cause = "Redis is out of memory: "

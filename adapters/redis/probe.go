@@ -52,29 +52,28 @@ func (r *Registry) probeShard(ctx context.Context, master *goredis.Client) (stri
 	pipe := master.Pipeline()
 	// Redis refuses this whenever it would refuse a heartbeat, yet while the
 	// marker is there it writes and replicates nothing.
-	pipe.Do(ctx, "SET", key, rand.Text(), "NX")
+	set := pipe.Do(ctx, "SET", key, rand.Text(), "NX")
 	marker := pipe.Get(ctx, key)
 	server, stats := pipe.Info(ctx, "server"), pipe.Info(ctx, "stats")
-	replies, err := pipe.Exec(ctx)
-	if err != nil && !isReply(err) {
-		return "", err
-	}
-	if err := replies[0].Err(); err != nil && !errors.Is(err, goredis.Nil) {
-		return "", err
-	}
-	if errors.Is(marker.Err(), goredis.Nil) {
+	_, _ = pipe.Exec(ctx) // each command has its own error
+	_, cluster := r.client.UniversalClient.(*goredis.ClusterClient)
+	switch {
+	case server.Err() != nil && !denied(server.Err()):
+		return "", server.Err()
+	case !cluster && strings.Contains(server.Val(), "_mode:cluster"):
+		return "", errors.New("the server is one node of a cluster, so the URL needs redis+cluster://")
+	case set.Err() != nil && !errors.Is(set.Err(), goredis.Nil):
+		return "", set.Err()
+	case errors.Is(marker.Err(), goredis.Nil):
 		return "", errors.New("the marker was lost as soon as it was set")
-	}
-	if err := marker.Err(); err != nil {
-		return "", err
-	}
-	if err := server.Err(); err != nil {
-		if !denied(err) {
-			return "", err
-		}
+	case marker.Err() != nil:
+		return "", marker.Err()
+	case stats.Err() != nil && !denied(stats.Err()):
+		return "", stats.Err()
+	case server.Err() != nil:
 		r.noteINFO.Do(func() {
 			r.log.Warn("cannot tell a Redis failover or eviction from lost workers: allow the INFO command",
-				"backend", r.Address(), "error", err)
+				"backend", r.Address(), "error", server.Err())
 		})
 	}
 	return marker.Val() + " " + infoField(server.Val(), "run_id") + " " + infoField(stats.Val(), "evicted_keys"), nil

@@ -87,7 +87,7 @@ func (p *parser) value(depth int) value {
 	case "null", "None":
 		return value{}
 	case "true", "false", "True", "False":
-		return value{kind: word, text: w}
+		return value{kind: word, text: strings.ToLower(w)}
 	default:
 		if w == "" || strings.Trim(w, "0123456789+-.eE") != "" {
 			p.pos -= len(w)

@@ -1,0 +1,62 @@
+package etcd_test
+
+import (
+	"context"
+	"net/url"
+	"testing"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
+	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/etcdtest"
+	"github.com/appproxy-discovery/rollcall/ports"
+	"github.com/appproxy-discovery/rollcall/ports/porttest"
+)
+
+const secret = "s3cr3t-p4ss"
+
+func storeOf(admin *clientv3.Client, coordinatorURL, workerURL string) porttest.DiscoveryStore {
+	ctx := context.Background()
+	return porttest.DiscoveryStore{
+		Secret: secret,
+		Open: func(t *testing.T, group string) (ports.Registry, ports.Announcer) {
+			return newRegistry(t, coordinatorURL, group), newAnnouncer(t, workerURL, group)
+		},
+		Litter: func(key string) error { return errOf(admin.Put(ctx, key, "{}")) },
+		Remove: func(key string) error { return errOf(admin.Delete(ctx, key, clientv3.WithPrefix())) },
+		Flush:  func() error { return errOf(admin.Delete(ctx, "/", clientv3.WithPrefix())) },
+	}
+}
+
+func TestContractOnEmbeddedEtcd(t *testing.T) {
+	t.Parallel()
+	server, running := etcdtest.Start(t), true
+	withUnneededPassword := "etcd://user:" + secret + "@" + server.Addr() + "/prod"
+	store := storeOf(server.Client(), withUnneededPassword, withUnneededPassword)
+	store.Stop = func() {
+		server.Stop()
+		running = false
+	}
+	store.Start = func() {
+		if !running {
+			server.Restart()
+			running = true
+		}
+	}
+	porttest.Registry(t, store)
+}
+
+func TestContractOnInstalledEtcdWithTLSAndPasswords(t *testing.T) {
+	t.Parallel()
+	cluster := etcdtest.StartCluster(t, etcdtest.Options{CA: adaptertest.NewCA(t), Auth: true})
+	cluster.AddUser("user", secret, nil, []string{"/sorna/local/"})
+	address := cluster.URLAs(url.UserPassword("user", secret))
+	store := storeOf(cluster.Client(), address, address)
+	store.Stop = cluster.Stop
+	store.Start = func() {
+		if cluster.Members[0].Exited() {
+			cluster.Restart()
+		}
+	}
+	porttest.Registry(t, store)
+}
