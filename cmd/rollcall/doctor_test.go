@@ -1,0 +1,122 @@
+package main_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
+	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/pgtest"
+	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/redistest"
+	"github.com/appproxy-discovery/rollcall/adapters/redis"
+	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
+	"github.com/appproxy-discovery/rollcall/cmd/internal/harness"
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// plantRecord leaves a record in Redis, and returns its key.
+func plantRecord(t *testing.T, store *redistest.Server, authority string, change func(*domain.Spec)) string {
+	t.Helper()
+	record := domain.Record{InstanceID: "id-of-" + authority, Authority: authority, Spec: domain.Spec{
+		Hostname: authority + ".test", APIPort: 10201, Protocol: domain.HTTP, FrontendMode: domain.PortMode,
+		PortRange: domain.PortRange{Start: 10205, End: 10300}, AcceptedTraffics: []domain.TrafficKind{domain.Interactive},
+	}}
+	if change != nil {
+		change(&record.Spec)
+	}
+	announcer, err := redis.NewAnnouncer(store.URL(), domain.DefaultServiceGroup, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer announcer.Close()
+	adaptertest.Eventually(t, "the announcement", func() bool { return announcer.Announce(t.Context(), record, time.Hour) == nil })
+	return "service_discovery.appproxy-worker." + record.InstanceID
+}
+
+func TestDoctorPreviewsACutoverAndWritesNothing(t *testing.T) {
+	t.Parallel()
+	database, store := pgtest.Start(t).LoadBackendAI(t, pgtest.FromMigrations), redistest.Start(t)
+	plantRecord(t, store, pgtest.PortWorker, nil)
+	plantRecord(t, store, "desktop", func(s *domain.Spec) { s.Protocol = domain.VNC })
+	plantRecord(t, store, "behind-traefik", func(s *domain.Spec) { s.TraefikMarkerPath, s.Hostname = "/run/marks", "0.0.0.0" })
+	config := writeFile(t, fmt.Sprintf("discovery = %q\n[coordinator]\nlisten = %q\ndatabase = %q\nattach = true\nbackendai_redis = 'redis://%s/2'\n",
+		store.URL(), adaptertest.FreeAddr(t), database.URL(), store.Addr()))
+	state := func() string {
+		return fmt.Sprint(store.Do("DBSIZE"), database.Text(t, `SELECT (SELECT count(*) FROM pg_class) || string_agg(w::text, '' ORDER BY id) FROM workers w`))
+	}
+	before := state()
+
+	wantText(t, succeed(t, "doctor", "--config", config, "behind-traefik"),
+		"holds 3 records", "its workers table is Backend.AI's", "skipped coordinator None runs", "names the wrong database",
+		"would insert 1 row, update 1 and leave 2 alone", "behind-traefik insert", "desktop reject",
+		"stock-port update hostname stock1.example.org stock-port.test", "stock-port update port_range 10205-10208 10205-10300",
+		"stock-port update available_slots 4 96", "stock-wildcard: when an app matches an app filter",
+		"behind-traefik: a Traefik fleet needs", "behind-traefik: the hostname is an address to bind", "would show it ALIVE")
+	report := decodeJSON[struct{ Changes []struct{ Authority string } }](t, succeed(t, "doctor", "--config", config, "-o", "json"))
+	if len(report.Changes) != 3 {
+		t.Errorf("changes = %v, want 3", report.Changes)
+	}
+	if after := state(); after != before {
+		t.Errorf("doctor changed\n%s\ninto\n%s", before, after)
+	}
+
+	unattached := harness.Run(t, "doctor", "--database", database.URL(), "--listen", adaptertest.FreeAddr(t))
+	if unattached.Status != 1 || !strings.Contains(unattached.Stdout, "--attach") {
+		t.Errorf("without --attach: %+v, want status 1 and that flag named", unattached)
+	}
+}
+
+func TestDoctorExplainsWhyAWorkerIsNotAlive(t *testing.T) {
+	t.Parallel()
+	store, database := redistest.Start(t), "sqlite:"+t.TempDir()+"/fleet.db"
+	plantRecord(t, store, "healthy", nil)
+	store.Do("HDEL", plantRecord(t, store, "stock", nil), "extra")
+	store.Do("HSET", plantRecord(t, store, "broken", nil), "extra", `{"authority":"broken","hostname":"h","api_port":1,"protocol":"smoke","frontend_mode":"port"}`)
+	c := harness.StartCoordinator(t, "--discovery", store.URL(), "--database", database)
+	c.Deregister(c.Register("stopped", 10201))
+	c.AwaitStatus("the first sync", func(s client.Status) bool {
+		return s.AliveWorkers == 1 && s.RejectedRecordCount == 1 && s.BareRecordCount == 1
+	})
+
+	var healthy harness.Result
+	c.Await("a clean bill of health", func() bool {
+		healthy = harness.Run(t, c.Flags("doctor", "healthy", "--discovery", store.URL(), "--database", database)...)
+		return healthy.Status == 0
+	})
+	wantText(t, healthy.Stdout,
+		"ok healthy It is ALIVE", "no migration is due", "would insert 0 rows, update 0 and leave 2 alone", "clock agrees")
+	for authority, want := range map[string]string{
+		"stopped": "Its last instance said goodbye",
+		"stock":   "id-of-stock is bare",
+		"broken":  "WARN broken service_discovery.appproxy-worker.id-of-broken is rejected: ",
+		"helthy":  `Did you mean "healthy"?`,
+	} {
+		result := harness.Run(t, c.Flags("doctor", authority)...)
+		if wantText(t, result.Stdout, "FAIL "+authority, want); result.Status != 1 {
+			t.Errorf("doctor %s: status %d, want 1", authority, result.Status)
+		}
+	}
+
+	elsewhere := redistest.Start(t)
+	plantRecord(t, elsewhere, "astray", nil)
+	wantText(t, harness.Run(t, c.Flags("doctor", "astray", "--discovery", elsewhere.URL())...).Stdout,
+		"It has no backend named", "which the coordinator has not counted")
+}
+
+func TestDoctorNamesEachThingThatIsDown(t *testing.T) {
+	t.Parallel()
+	down, missing := adaptertest.FreeAddr(t), t.TempDir()+"/none.db"
+	result := harness.Run(t, "doctor", "--url", down, "--discovery", "redis://"+down+"/0", "--database", "postgres://app@"+down+"/app")
+	if wantText(t, result.Stdout+result.Stderr, "FAIL backend", "FAIL database", "FAIL coordinator", "3 checks failed"); result.Status != 1 {
+		t.Errorf("status %d, want 1", result.Status)
+	}
+	if result := harness.Run(t, "doctor", "--url", down, "--discovery", "nowhere"); result.Status != 2 {
+		t.Errorf("with a bad flag: %+v, want status 2", result)
+	}
+	harness.Run(t, "doctor", "--url", down, "--database", "sqlite:"+missing)
+	if _, err := os.Stat(missing); err == nil {
+		t.Error("doctor made a database")
+	}
+}
