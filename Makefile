@@ -33,3 +33,6 @@ web: $(BROWSER)/node_modules ## Type-check and rebuild the committed browser bun
 
 web-test: build $(BROWSER)/node_modules ## Test the pages in Chromium
 	cd $(BROWSER) && BINARY=$(CURDIR)/rollcall npm test
+
+bench: ## Measure beside Consul (from PATH), a baseline and the floor; see docs/performance.md
+	go test ./cmd/internal/bench -run '^$$' -bench . -benchtime 1x -timeout 60m -plot $(CURDIR)/docs/images/latency.svg
