@@ -11,12 +11,14 @@ import (
 	"github.com/appproxy-discovery/rollcall/cmd/internal/harness"
 )
 
+func listening(s client.Status) bool {
+	return s.Health == "HEALTHY" && len(s.Backends) == 1 && s.Backends[0].Hints != nil && s.Backends[0].Hold == nil
+}
+
 // awaitHints returns once hints flow, and no listing is under way to overtake one.
 func awaitHints(t *testing.T, c *harness.Coordinator) {
 	t.Helper()
-	c.AwaitStatus("hints to flow", func(s client.Status) bool {
-		return s.Health == "HEALTHY" && len(s.Backends) == 1 && s.Backends[0].Hints != nil && s.Backends[0].Hold == nil
-	})
+	c.AwaitStatus("hints to flow", listening)
 	c.Await("a refresh", func() bool { return harness.Run(t, c.Flags("refresh", "--force")...).Status == 0 })
 }
 
