@@ -152,7 +152,7 @@ const saveHeartbeatsSQL = `UPDATE rollcall_instances SET (seen_at, heard_at) = (
 		SELECT greatest(seen_at, at), CASE WHEN heard_at IS NOT NULL THEN greatest(heard_at, at) END
 		FROM (SELECT now() - ($1::jsonb -> authority -> backend -> instance_id)::bigint * interval '1 microsecond' AS at) heartbeat)
 	WHERE ctid = ANY (ARRAY(
-		SELECT ctid FROM rollcall_instances WHERE authority = ANY ($2) AND $1 -> authority -> backend ? instance_id
+		SELECT ctid FROM rollcall_instances WHERE authority = ANY ($2) AND $1::jsonb -> authority -> backend ? instance_id
 		FOR UPDATE SKIP LOCKED))`
 
 func (p *postgres) saveHeartbeats(ctx context.Context, heartbeats []ports.Heartbeat) error {

@@ -43,8 +43,7 @@ func TestSQLiteFileServesOneCoordinatorAtATime(t *testing.T) {
 	second := open(t, Config{URL: "sqlite:" + link})
 	wantError(t, second.Prepare(t.Context()), false, "another coordinator is using")
 	ok(t, first.Close())
-	// A child that another test is forking holds a copy of the lock until it execs.
-	adaptertest.Eventually(t, "the lock", func() bool { return second.Prepare(t.Context()) == nil })
+	ok(t, second.Prepare(t.Context()))
 	equal(t, "workers", statuses(t, second), map[string]domain.Status{"a": domain.Alive})
 }
 
