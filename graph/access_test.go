@@ -1,11 +1,13 @@
 package graph_test
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 
+	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/graph"
 )
 
@@ -72,6 +74,30 @@ func TestAWebSocketsTokenComesOnTheHandshakeOrInTheInit(t *testing.T) {
 	}
 	if _, status := f.tryDial(http.Header{"Origin": {"https://other.example"}, "Authorization": {secret}}, "graphql-transport-ws"); status != http.StatusForbidden {
 		t.Errorf("handshake from another origin = %d, want 403", status)
+	}
+}
+
+func TestAPanicClosesOnlyItsOwnWebSocket(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(graph.NewHandler(nil, graph.Config{
+		ClientTimeout: 3 * patience, Log: slog.New(slog.DiscardHandler),
+		Authenticate: func(r *http.Request) (domain.Grant, error) {
+			if r.Header.Get("Authorization") != "" {
+				panic("a host's own bug")
+			}
+			return domain.Grant{Role: domain.Viewer}, nil
+		},
+	}))
+	t.Cleanup(server.Close)
+	f := &fleet{t: t, url: server.URL, client: server.Client()}
+	for _, token := range []string{"any", ""} {
+		s := f.dial(nil)
+		s.send(variables{"type": "connection_init", "payload": variables{"Authorization": token}})
+		if token == "" {
+			s.expect("connection_ack")
+		} else if m, err := s.receive(); err == nil {
+			t.Errorf("got %s, want the connection closed", m.Type)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -75,7 +76,7 @@ func BenchmarkBareBroadcast(b *testing.B) {
 	}
 }
 
-// BenchmarkBurst times 5,000 events from the log to one subscriber.
+// BenchmarkBurst times 5,000 events that are in memory to one subscriber.
 func BenchmarkBurst(b *testing.B) {
 	const burst = 5000
 	f := startFleet(b, graph.Config{})
@@ -86,7 +87,9 @@ func BenchmarkBurst(b *testing.B) {
 	f.announceMany(burst)
 	var heard sync.WaitGroup
 	listen(b, s.conn, &heard)
-	for b.Loop() {
+	for i := 0; b.Loop(); i++ {
+		_, err := f.coordinator.Cordon(b.Context(), name(0), name(i), time.Time{}) // an idle feed lets go of its events
+		must(b, err)
 		heard.Add(burst)
 		s.subscribe("1", changes, variables{"after": cursor})
 		heard.Wait()

@@ -42,7 +42,7 @@ func onEachTransport(t *testing.T, test func(*testing.T, subscriber)) {
 
 func overSSE(f *fleet, token, query string, vars variables) stream {
 	f.t.Helper()
-	reply := f.request(http.MethodPost, body(query, vars), "Authorization", "Bearer "+token, "Accept", "text/event-stream") //nolint:bodyclose // in Cleanup
+	reply := f.request(http.MethodPost, body(query, vars), "Authorization", "Bearer "+token, "Accept", "text/event-stream")
 	f.t.Cleanup(func() { _ = reply.Body.Close() })
 	if kind := reply.Header.Get("Content-Type"); !strings.HasPrefix(kind, "text/event-stream") {
 		f.t.Fatalf("status %d with %s, want an event stream", reply.StatusCode, kind)

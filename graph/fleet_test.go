@@ -134,11 +134,19 @@ func (f *fleet) refresh() {
 
 func (f *fleet) subscribers() int { return f.coordinator.Stats().Subscribers }
 
-// watchedStore counts the reads that answer queries, and can make two of them fail.
+// watchedStore counts the reads that answer queries, and can make some of them fail.
 type watchedStore struct {
 	*memory.Store
 	reads, counts, historyReads     atomic.Int64
 	workersFailure, overlapsFailure atomic.Pointer[error]
+	// pruned is what reads of the log say that retention has removed.
+	pruned atomic.Int64
+}
+
+func (s *watchedStore) Events(ctx context.Context, query domain.EventQuery) (domain.EventPage, error) {
+	page, err := s.Store.Events(ctx, query)
+	page.Span.Pruned = s.pruned.Load()
+	return page, err
 }
 
 func (s *watchedStore) Workers(ctx context.Context, query domain.WorkerQuery) (domain.WorkerPage, error) {

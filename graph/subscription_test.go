@@ -74,6 +74,23 @@ func TestResumingMissesAndRepeatsNothing(t *testing.T) {
 	})
 }
 
+func TestASubscriptionToNothingIsRefused(t *testing.T) {
+	onEachTransport(t, func(t *testing.T, subscribe subscriber) {
+		const query = `subscription($no: Boolean!) { workerChanged @skip(if: $no) { cursor } }`
+		wantError(t, subscribe(startFleet(t, graph.Config{}), readToken, query, variables{"no": true}).next(), "BAD_USER_INPUT", "")
+	})
+}
+
+func TestASubscriberIsToldWhenTheLogMovesOnWithoutIt(t *testing.T) {
+	onEachTransport(t, func(t *testing.T, subscribe subscriber) {
+		f := startFleet(t, graph.Config{})
+		cursor := f.query(`{ workers { eventCursor } }`, nil).at("workers.eventCursor")
+		f.announce(record("a"))
+		f.store.pruned.Store(1) // just after the cursor has been accepted
+		wantError(t, subscribe(f, readToken, changes, variables{"after": cursor}).next(), "CURSOR_EXPIRED", "cursor expired")
+	})
+}
+
 func TestABurstArrivesWholeAndInOrder(t *testing.T) {
 	const burst = 2500 // more than a page of the log, and than the shared payloads
 	onEachTransport(t, func(t *testing.T, subscribe subscriber) {

@@ -102,9 +102,10 @@ func (s *Server) Close() error { return s.listener.Close() }
 // Run serves until ctx ends. It then ends WebSockets and event streams, gives
 // other requests the shutdown timeout to finish, and cuts off the rest.
 func (s *Server) Run(ctx context.Context) error {
-	streams := newStreams()
+	streams, unused := newStreams(), &unusedConns{}
 	server := &http.Server{
 		Handler:           streams.track(s.handler),
+		ConnState:         unused.track,
 		TLSConfig:         s.tls,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
@@ -113,6 +114,9 @@ func (s *Server) Run(ctx context.Context) error {
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
+	// These run once the listener is closed, or the clients would come straight back.
+	server.RegisterOnShutdown(streams.end)
+	server.RegisterOnShutdown(unused.close)
 	stopped := make(chan struct{})
 	ctx, stop := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() {
@@ -138,8 +142,6 @@ func (s *Server) serve(server *http.Server) error {
 func (s *Server) shutdown(server *http.Server, streams *streams) {
 	ctx, cancel := context.WithTimeout(context.Background(), s.shutdownTimeout)
 	defer cancel()
-	// Streams end only once the listener is closed, or their clients would come straight back.
-	server.RegisterOnShutdown(streams.end)
 	if err := cmp.Or(server.Shutdown(ctx), streams.wait(ctx)); err != nil {
 		s.log.Info("closing the connections that outlasted the shutdown timeout", "timeout", s.shutdownTimeout)
 		_ = server.Close() // it can only fail on the listener, which is closed already

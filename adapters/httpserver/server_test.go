@@ -44,7 +44,7 @@ func open(t *testing.T, url, accept string) io.Reader {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
 	must(t, err)
 	request.Header.Set("Accept", accept)
-	reply, err := http.DefaultClient.Do(request) //nolint:bodyclose // in Cleanup
+	reply, err := http.DefaultClient.Do(request)
 	must(t, err)
 	t.Cleanup(func() { _ = reply.Body.Close() })
 	return reply.Body

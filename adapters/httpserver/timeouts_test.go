@@ -27,7 +27,7 @@ func (l oneConn) Accept() (net.Conn, error) {
 
 func TestSlowClientsAreDroppedButStreamsAreNot(t *testing.T) {
 	const streamLife = time.Hour
-	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	handler := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if _, err := io.ReadAll(r.Body); err != nil || r.URL.Path != "/stream" {
 			return
 		}
@@ -62,4 +62,19 @@ func TestSlowClientsAreDroppedButStreamsAreNot(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnUnusedConnectionDoesNotHoldUpAShutdown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, conn := net.Pipe()
+		listener := make(oneConn, 1)
+		listener <- conn
+		server := &Server{listener: listener, shutdownTimeout: time.Minute, log: slog.New(slog.DiscardHandler)}
+		ctx, stop := context.WithTimeout(t.Context(), time.Second)
+		defer stop()
+		start := time.Now()
+		if err := server.Run(ctx); err != nil || time.Since(start) > 2*time.Second {
+			t.Errorf("Run returned %v after %v, want nil soon after its second", err, time.Since(start))
+		}
+	})
 }

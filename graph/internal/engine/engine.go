@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/99designs/gqlgen/graphql"
@@ -37,8 +37,9 @@ type Engine struct {
 	documents graphql.Cache[*ast.QueryDocument]
 	payloads  sharedPayloads
 	// seats holds one token for each open subscription.
-	seats chan struct{}
-	log   *slog.Logger
+	seats      chan struct{}
+	log        *slog.Logger
+	lastHidden atomic.Pointer[hiddenError]
 }
 
 func New(coordinator *application.Coordinator, maxSubscriptions int, log *slog.Logger) *Engine {
@@ -52,9 +53,7 @@ func New(coordinator *application.Coordinator, maxSubscriptions int, log *slog.L
 	e.executor.Use(extension.Introspection{})
 	e.executor.SetQueryCache(e.documents)
 	e.executor.SetErrorPresenter(e.present)
-	e.executor.SetRecoverFunc(func(_ context.Context, cause any) error {
-		return fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-	})
+	e.executor.SetRecoverFunc(func(_ context.Context, cause any) error { return Panicked(cause) })
 	return e
 }
 

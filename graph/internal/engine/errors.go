@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime/debug"
+	"time"
 
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/gqlerror"
@@ -53,12 +55,29 @@ func (e *Engine) present(ctx context.Context, err error) *gqlerror.Error {
 	case errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil:
 		code, shown.Message = codeUnavailable, "unavailable: the operation ran out of time, or was cancelled"
 	default:
-		e.log.ErrorContext(ctx, "GraphQL operation failed", "path", shown.Path.String(), "error", shown.Message)
+		e.logHidden(ctx, shown)
 		shown.Message = "internal error: the coordinator's log has the cause"
 	}
 	shown.Extensions = map[string]any{"code": code}
 	return shown
 }
+
+// hiddenError is the latest error to have been logged.
+type hiddenError struct {
+	message string
+	second  int64
+}
+
+// logHidden writes one line a second for a failure that every worker of a page repeats.
+func (e *Engine) logHidden(ctx context.Context, err *gqlerror.Error) {
+	now := hiddenError{err.Message, time.Now().Unix()}
+	if last := e.lastHidden.Swap(&now); last == nil || *last != now {
+		e.log.ErrorContext(ctx, "GraphQL operation failed", "path", err.Path.String(), "error", err.Message)
+	}
+}
+
+// Panicked turns what recover returned into an error for the log.
+func Panicked(cause any) error { return fmt.Errorf("panic: %v\n%s", cause, debug.Stack()) }
 
 // Errors presents an error that arose outside any field.
 func (e *Engine) Errors(ctx context.Context, err error) gqlerror.List {

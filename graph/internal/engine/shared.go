@@ -25,14 +25,12 @@ const (
 // payload. No field of a payload depends on who asks.
 type shape [sha256.Size]byte
 
-func shapeOf(operation *graphql.OperationContext) shape {
+func shapeOf(operation *graphql.OperationContext, root *ast.Field) shape {
 	// Clients that resumed from different places still share: no field under a
 	// subscription takes a string, so a cursor's variable can have no other use.
 	variables := maps.Clone(operation.Variables)
-	for _, field := range graphql.CollectFields(operation, operation.Operation.SelectionSet, []string{"Subscription"}) {
-		if after := field.Arguments.ForName("after"); after != nil && after.Value.Kind == ast.Variable {
-			delete(variables, after.Value.Raw)
-		}
+	if after := root.Arguments.ForName("after"); after != nil && after.Value.Kind == ast.Variable {
+		delete(variables, after.Value.Raw)
 	}
 	return sha256.Sum256(fmt.Appendf(nil, "%q %q %#v", operation.RawQuery, operation.OperationName, variables))
 }

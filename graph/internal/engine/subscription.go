@@ -27,12 +27,16 @@ type Subscription struct {
 // fails, the caller must call [Subscription.Run] with the same ctx.
 func (o *Operation) Subscribe(ctx context.Context) (*Subscription, gqlerror.List) {
 	e := o.engine
+	fields := graphql.CollectFields(o.context, o.context.Operation.SelectionSet, []string{"Subscription"})
+	if len(fields) != 1 {
+		return nil, e.Errors(ctx, &domain.FieldError{Field: "query", Problem: "must subscribe to exactly one field, and not skip it"})
+	}
 	select {
 	case e.seats <- struct{}{}:
 	default:
 		return nil, e.Errors(ctx, fmt.Errorf("%w: this coordinator is at its limit of %d subscriptions; try later, or another", domain.ErrUnavailable, cap(e.seats)))
 	}
-	s := &Subscription{engine: e, context: o.context, shape: shapeOf(o.context)}
+	s := &Subscription{engine: e, context: o.context, shape: shapeOf(o.context, fields[0].Field)}
 	s.respond, _ = e.executor.DispatchOperation(resolver.WithStream(ctx, &s.stream), o.context)
 	if s.stream.Next == nil {
 		<-e.seats

@@ -12,6 +12,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/graph/internal/engine"
 )
 
 const (
@@ -60,7 +61,7 @@ func (h *Handler) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 	ctx, end := context.WithCancelCause(r.Context())
 	defer end(nil)
 	c := &connection{Handler: h, socket: socket, end: end, operations: operations{byID: map[string]*running{}}}
-	c.goroutines.Go(func() { end(c.read(ctx, r)) })
+	c.spawn(func() { end(c.read(ctx, r)) })
 	c.ping(ctx)
 
 	closing, polite := errors.AsType[websocket.CloseError](context.Cause(ctx))
@@ -76,6 +77,19 @@ func (h *Handler) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 	c.goroutines.Wait()
 }
 
+// spawn keeps a panic to its own connection, as net/http does for a request.
+func (c *connection) spawn(work func()) {
+	c.goroutines.Go(func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				errs := c.Engine.Errors(context.Background(), engine.Panicked(cause))
+				c.end(websocket.CloseError{Code: websocket.StatusInternalError, Reason: errs[0].Message})
+			}
+		}()
+		work()
+	})
+}
+
 // ping returns when ctx ends. The socket's read deadline notices a missing answer.
 func (c *connection) ping(ctx context.Context) {
 	ticker := time.NewTicker(c.pingInterval())
@@ -85,7 +99,7 @@ func (c *connection) ping(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			c.goroutines.Go(func() {
+			c.spawn(func() {
 				// Not ctx: to cancel a write would cut the connection before its close frame.
 				wait, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.ClientTimeout)
 				defer cancel()

@@ -57,9 +57,9 @@ func (c *connection) start(session context.Context, grant domain.Grant, m messag
 		c.fail(ctx, op, errs)
 		done()
 	case subscription != nil:
-		c.goroutines.Go(func() { defer done(); c.stream(ctx, op, subscription) })
+		c.spawn(func() { defer done(); c.stream(ctx, op, subscription) })
 	default:
-		c.goroutines.Go(func() { defer done(); c.answer(ctx, op, operation) })
+		c.spawn(func() { defer done(); c.answer(ctx, op, operation) })
 	}
 	return nil
 }
