@@ -87,7 +87,9 @@ func TestContractOnValkey(t *testing.T) {
 func TestContractOnSentinel(t *testing.T) {
 	t.Parallel()
 	s := redistest.StartSentinel(t, redistest.Options{Password: "admin", Config: leastPrivileges})
-	runContract(t, s.URL()+"?sentinel_password=admin", []*redistest.Server{s.Master}, func() {})
+	s.Sentinel.Do("ACL", "SETUSER", "finder", "on", ">"+secret, "allchannels",
+		"+sentinel|get-master-addr-by-name", "+sentinel|sentinels", "+subscribe", "+ping")
+	runContract(t, s.URL()+"?sentinel_user=finder&sentinel_password="+secret, []*redistest.Server{s.Master}, func() {})
 }
 
 func TestContractOnCluster(t *testing.T) {

@@ -183,8 +183,11 @@ func TestOnlyChangesArePublished(t *testing.T) {
 
 func TestKeyspaceNotificationsAreUsedWhereOn(t *testing.T) {
 	t.Parallel()
-	cluster := redistest.StartCluster(t, redistest.Options{Config: []string{"notify-keyspace-events Kghxe"}})
-	registry, announcer := newRegistry(t, cluster.URL(), group), newAnnouncer(t, cluster.URL(), group)
+	cluster := redistest.StartCluster(t, redistest.Options{Config: []string{
+		"notify-keyspace-events Kghxe",
+		leastPrivileges[1] + " +psubscribe +config|get &__keyspace@0__:service_discovery.appproxy-worker.*",
+	}})
+	registry, announcer := newRegistry(t, as(cluster.URL(), "coordinator"), group), newAnnouncer(t, cluster.URL(), group)
 	var records []domain.Record
 	for range 12 {
 		records = append(records, announce(t, announcer))
