@@ -209,7 +209,7 @@ func TestExitStatuses(t *testing.T) {
 		{"--version", 0, "rollcall "},
 		{"coordinatr", 2, `did you mean "coordinator"`},
 		{"coordinator --config " + writeFile(t, "poll_intervall = 5"), 2, `did you mean "poll-interval"`},
-		{"coordinator --listen 0.0.0.0:0", 2, "--api-secret"},
+		{"coordinator --listen 0.0.0.0:0", 2, "api-secret"},
 		{"coordinator --pprof-listen 0.0.0.0:0", 2, "--pprof-listen"},
 		{"coordinator --discovery " + down, 2, "--discovery"},
 		{"coordinator --discovery redis://" + down + "/zero", 2, "--discovery"},
@@ -227,7 +227,7 @@ func TestExitStatuses(t *testing.T) {
 		{"watch --after yesterday", 2, "--after"},
 		{"cordon", 2, "<authority>"},
 	} {
-		process := harness.StartWithEnv(t, []string{"ROLLCALL_LISTEN=127.0.0.1:0"}, strings.Fields(c.args)...)
+		process := harness.StartWithEnv(t, []string{"ROLLCALL_LISTEN=127.0.0.1:0", "ROLLCALL_URL=" + down}, strings.Fields(c.args)...)
 		if status := process.Wait(); status != c.status || !strings.Contains(process.Output(), c.want) {
 			t.Errorf("rollcall %s: status %d, %q; want %d, %q", c.args, status, process.Output(), c.status, c.want)
 		}

@@ -151,6 +151,8 @@ func TestMessagesAndExitStatuses(t *testing.T) {
 		{invocation{args: "serve", file: "port = [1, 2]"}, 2, "takes one value"},
 		{invocation{args: "serve", file: "port = 1\napi-secret = hunter2"}, 2, "rollcall.toml:2:"},
 		{invocation{args: "serve", file: strings.Repeat("#", 1<<20+1)}, 2, "larger than 1 MiB"},
+		{invocation{args: "serve", file: "attach = true\nport\u00a0= 1"}, 2, "no-break"},
+		{invocation{args: "serve", file: "```toml\nport = 1\n```"}, 2, "Markdown fence"},
 		{invocation{args: "serve --config /nowhere.toml"}, 2, "--config: open /nowhere.toml"},
 		{invocation{args: "serve", env: []string{"ROLLCALL_POLL_INTERVAL=soon"}}, 2, `ROLLCALL_POLL_INTERVAL: "soon" is not a duration`},
 		{invocation{args: "serve --poll-interval 0"}, 2, "--poll-interval: \"0\" is too short"},

@@ -52,7 +52,7 @@ func readFile(path string, root *kong.Node) (map[string]layer, error) {
 		// The line itself is not shown: it may hold a secret.
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column := syntax.Position()
-			return nil, fmt.Errorf(`%s:%d:%d: %w; text and durations go in straight quotes, as in key = "10s"`, path, line, column, err)
+			return nil, fmt.Errorf("%s:%d:%d: %w; %s", path, line, column, err, syntaxAdvice(text, line))
 		}
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -68,6 +68,19 @@ func readFile(path string, root *kong.Node) (map[string]layer, error) {
 	}
 	tables[""], err = readTable(document, path+": ", allFlags(root), root.Children)
 	return tables, errors.Join(append(faults, err)...)
+}
+
+// syntaxAdvice names what a paste from a web page or a chat leaves behind.
+func syntaxAdvice(text string, lineNumber int) string {
+	lines := strings.Split(text, "\n")
+	switch line := lines[min(max(lineNumber, 1), len(lines))-1]; {
+	case strings.ContainsAny(line, "\u00a0\u200b\u3000"):
+		return "the line holds a no-break or invisible space: type it again"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
+	default:
+		return `write key = "value", in straight quotes unless the value is a number, true or false`
+	}
 }
 
 // readTable reads a command's own table or, given the commands, the shared keys.

@@ -34,7 +34,7 @@ func (c *Coordinator) Run(ctx context.Context, log *slog.Logger) error {
 }
 
 // Check returns the error with which Run would refuse the flags. It connects to
-// nothing, and binds nothing.
+// nothing and binds nothing, so it leaves the TLS files unread.
 func (c *Coordinator) Check(ctx context.Context) error {
 	done, cancel := context.WithCancel(ctx)
 	cancel()
