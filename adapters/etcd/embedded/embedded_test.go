@@ -34,3 +34,16 @@ func TestServerAnswersAndRefusesToShare(t *testing.T) {
 		}
 	}
 }
+
+func TestServerCanBeClosedAsSoonAsItStarts(t *testing.T) {
+	dir := t.TempDir()
+	for range 3 {
+		server, err := embedded.Start(t.Context(), embedded.Config{Dir: dir, Listen: "127.0.0.1:0"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := server.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
