@@ -89,8 +89,8 @@ func (r *run) measurePoll(size int) (ours, raw figure) {
 func (r *run) rowsWrittenByAPoll() (rows float64) {
 	ctx := r.t.Context()
 	awaitListing := func() {
-		listings := r.metric("rollcall_backend_listings_total")
-		r.Await("a poll", func() bool { return r.metric("rollcall_backend_listings_total") > listings })
+		listings := r.metric("rollcall_listings_total")
+		r.Await("a poll", func() bool { return r.metric("rollcall_listings_total") > listings })
 	}
 	awaitListing()
 	var since string
