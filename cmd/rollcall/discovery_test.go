@@ -18,8 +18,13 @@ func listening(s client.Status) bool {
 // awaitHints returns once hints flow, and no listing is under way to overtake one.
 func awaitHints(t *testing.T, c *harness.Coordinator) {
 	t.Helper()
-	c.AwaitStatus("hints to flow", listening)
-	c.Await("a refresh", func() bool { return harness.Run(t, c.Flags("refresh", "--force")...).Status == 0 })
+	// The first refresh also replaces the report of an earlier leader.
+	for range 2 {
+		c.Await("a refresh while hints flow", func() bool {
+			refresh, err := c.Client.Refresh(t.Context(), true)
+			return err == nil && listening(refresh.Status)
+		})
+	}
 }
 
 // No listing comes after the first, so each event has one possible cause: only

@@ -143,7 +143,11 @@ func runExample(t *testing.T, c *harness.Coordinator, example string) error {
 		}
 	}
 	if operation.Operation != ast.Subscription {
-		return c.Client.Do(t.Context(), example, variables, nil)
+		c.Await("an answer to "+example, func() bool {
+			err = c.Client.Do(t.Context(), example, variables, nil)
+			return client.Code(err) != client.Unavailable
+		})
+		return err
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())
