@@ -12,48 +12,39 @@ import (
 // Overlaps implements [ports.Reader].
 func (s *Store) Overlaps(ctx context.Context, authorities []string, limit int) (map[string][]string, error) {
 	overlaps := map[string][]string{}
-	err := s.snapshot(ctx, func(ctx context.Context, tx bun.Tx) error {
+	err := s.snapshot(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
 		if authorities = storableOnly(authorities); len(authorities) == 0 || limit <= 0 {
 			return nil
 		}
 		if err := s.preferIndexes(ctx, tx); err != nil {
 			return err
 		}
-		rows, err := tx.QueryContext(ctx, `SELECT r.authority, (SELECT `+s.jsonList+`(authority) FROM (
+		overlaps, err = fetch(ctx, tx, scanOverlaps, `SELECT r.authority, (SELECT `+s.jsonList+`(authority) FROM (
 				SELECT o.authority FROM rollcall_workers o
 				WHERE o.host_hash = r.host_hash AND o.port_start <= r.port_end AND o.port_end >= r.port_start
 					AND o.folded_hostname = r.folded_hostname AND o.authority <> r.authority
 				ORDER BY o.port_start DESC LIMIT ?) others)
 			FROM rollcall_workers r WHERE r.authority IN (?) ORDER BY r.authority`, limit, bun.List(authorities))
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		if overlaps, err = scanLists[string](rows); err != nil {
-			return err
-		}
-		for _, others := range overlaps {
-			slices.Sort(others)
-		}
-		return nil
+		return err
 	})
 	return overlaps, err
 }
 
-// scanLists reads rows of a name and a JSON list, and leaves out empty lists.
-func scanLists[T any](rows resultSet) (map[string][]T, error) {
-	lists := map[string][]T{}
+// scanOverlaps leaves out the workers that overlap nobody.
+func scanOverlaps(rows resultSet) (map[string][]string, error) {
+	lists := map[string][]string{}
 	for rows.Next() {
 		var name string
 		var text []byte
 		if err := rows.Scan(&name, &text); err != nil {
 			return nil, err
 		}
-		list, err := decodeList[T](text)
+		list, err := decodeList[string](text)
 		if err != nil {
 			return nil, err
 		}
 		if len(list) > 0 {
+			slices.Sort(list)
 			lists[name] = list
 		}
 	}

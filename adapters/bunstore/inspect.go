@@ -133,10 +133,5 @@ func (s *Store) loadAll(ctx context.Context) (map[string]*found, error) {
 	if current.version != "" {
 		query = s.loadQuery("(SELECT authority FROM workers UNION SELECT authority" + s.theirCollation + " FROM rollcall_workers) n")
 	}
-	rows, err := s.db.QueryContext(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	return scanFound(rows)
+	return fetch(ctx, s.db, scanFound, query)
 }

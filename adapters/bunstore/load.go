@@ -58,13 +58,6 @@ func (d dialect) loadQuery(names string) string {
 		WHERE r.authority IS NOT NULL OR w.id IS NOT NULL`
 }
 
-// resultSet is the rows of database/sql or of pgx.
-type resultSet interface {
-	Next() bool
-	Scan(destinations ...any) error
-	Err() error
-}
-
 // loadedRow is one row of a loadQuery.
 type loadedRow struct {
 	authority, savedImprint, imprint         string

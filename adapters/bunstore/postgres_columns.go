@@ -29,27 +29,27 @@ const columnsSQL = `SELECT t.name || '.' || a.attname, (SELECT typname::text FRO
 	JOIN pg_attribute a ON a.attrelid = to_regclass(t.name) AND a.attnum > 0 AND NOT a.attisdropped`
 
 func (p *postgres) checkColumns(ctx context.Context) error {
-	rows, err := p.db.QueryContext(ctx, columnsSQL)
+	types, err := fetch(ctx, p.db, scanColumnTypes, columnsSQL)
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
-	return compareColumns(rows)
+	return compareColumns(types)
 }
 
-// compareColumns reads the answer to columnsSQL.
-func compareColumns(rows resultSet) error {
+// scanColumnTypes reads the answer to columnsSQL.
+func scanColumnTypes(rows resultSet) (map[string]string, error) {
 	types := map[string]string{}
 	for rows.Next() {
 		var column, kind string
 		if err := rows.Scan(&column, &kind); err != nil {
-			return err
+			return nil, err
 		}
 		types[column] = kind
 	}
-	if err := rows.Err(); err != nil {
-		return err
-	}
+	return types, rows.Err()
+}
+
+func compareColumns(types map[string]string) error {
 	for _, needed := range neededColumns {
 		accepted := strings.Fields(needed.types)
 		for name := range strings.FieldsSeq(needed.columns) {

@@ -71,7 +71,13 @@ func (t *postgresTransaction) load(ctx context.Context, authorities []string, at
 		return err
 	})
 	if attach {
-		batch.Queue(columnsSQL).Query(func(rows pgx.Rows) error { return compareColumns(rows) })
+		batch.Queue(columnsSQL).Query(func(rows pgx.Rows) error {
+			types, err := scanColumnTypes(rows)
+			if err != nil {
+				return err
+			}
+			return compareColumns(types)
+		})
 	}
 	batch.Queue(postgresLoad, authorities).Query(func(rows pgx.Rows) (err error) {
 		state.workers, err = scanFound(rows)

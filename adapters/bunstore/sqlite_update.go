@@ -41,12 +41,7 @@ func (t sqliteTransaction) load(ctx context.Context, authorities []string) (load
 	if err != nil {
 		return state, err
 	}
-	rows, err := t.tx.QueryContext(ctx, sqliteLoad, string(names))
-	if err != nil {
-		return state, err
-	}
-	defer rows.Close()
-	state.workers, err = scanFound(rows)
+	state.workers, err = fetch(ctx, t.tx, scanFound, sqliteLoad, string(names))
 	return state, err
 }
 

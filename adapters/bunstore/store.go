@@ -137,3 +137,25 @@ func (s *Store) snapshot(ctx context.Context, read func(context.Context, bun.Tx)
 		return s.db.RunInTx(ctx, &sql.TxOptions{Isolation: s.isolation, ReadOnly: true}, read)
 	})
 }
+
+// resultSet is the rows of database/sql or of pgx.
+type resultSet interface {
+	Next() bool
+	Scan(destinations ...any) error
+	Err() error
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// fetch runs a query, and returns what scan makes of its rows.
+func fetch[T any](ctx context.Context, db querier, scan func(resultSet) (T, error), query string, args ...any) (result T, err error) {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return result, err
+	}
+	defer rows.Close()
+	result, err = scan(rows)
+	return result, cmp.Or(err, rows.Err())
+}

@@ -71,12 +71,7 @@ func (s *Store) readWorkers(ctx context.Context, tx bun.Tx, query domain.WorkerQ
 		}
 		q.OrderExpr(column)
 	}
-	rows, err := paged(q, query.Offset, query.Limit).Rows(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	return scanWorkers(rows)
+	return fetch(ctx, tx, scanWorkers, "?", paged(q, query.Offset, query.Limit))
 }
 
 // scanWorkers keeps the saved id and creation time, which filters and cursors

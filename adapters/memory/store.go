@@ -125,11 +125,12 @@ func (db *database) update(authorities []string, decide ports.Decide) (commit po
 		done[authority] = true
 		before := db.stored(authority)
 		outcome := decide(before)
-		if outcome.Save || outcome.WriteRow || len(outcome.Events) > 0 {
+		switch {
+		case outcome.Save || outcome.WriteRow || len(outcome.Events) > 0:
 			db.save(before, outcome)
-		} else if before.Row != nil && outcome.Row != nil {
+		case before.Row != nil && outcome.Row != nil:
 			db.recorded[authority] = db.rows[authority]
-		} else if before.Row == nil && outcome.Worker.Mirrored {
+		case before.Row == nil && outcome.Worker.Mirrored:
 			delete(db.recorded, authority)
 		}
 		for _, event := range outcome.Events {

@@ -247,8 +247,8 @@ func (c *storeCase) overdue() {
 
 func (c *storeCase) pruning() {
 	leadership, start := c.lead(c.Store), c.now
-	for i, minutes := range []time.Duration{1, 2, 5, 3} { // the last is from a slower clock
-		c.now = start.Add(minutes * time.Minute)
+	for i, minutes := range []int{1, 2, 5, 3} { // the last is from a slower clock
+		c.now = start.Add(time.Duration(minutes) * time.Minute)
 		c.join(portInstance("abcd"[i:i+1], domain.SourceRedis))
 	}
 	log := c.log()
