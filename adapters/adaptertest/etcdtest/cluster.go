@@ -235,7 +235,8 @@ func (m *Member) Restart() {
 	c := m.cluster
 	c.t.Helper()
 	m.Stop()
-	args := append(m.identityFlags(),
+	args := m.identityFlags()
+	args = append(args,
 		"--listen-peer-urls", m.peer, "--listen-client-urls", m.url(), "--advertise-client-urls", m.url(),
 		"--logger", "zap", "--log-level", "error", "--bcrypt-cost", "4")
 	if ca := c.options.CA; ca != nil {

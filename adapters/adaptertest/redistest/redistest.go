@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -63,7 +64,7 @@ func start(t testing.TB, options Options, config []string, args ...string) *Serv
 	logging.Disable()
 	s := &Server{t: t, options: options, port: strconv.Itoa(adaptertest.FreePort(t)), dir: t.TempDir()}
 	file := filepath.Join(s.dir, "redis.conf")
-	lines := append(append(s.baseConfig(), config...), options.Config...)
+	lines := slices.Concat(s.baseConfig(), config, options.Config)
 	if err := os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -70,7 +70,8 @@ func (t *Tree) Add(path, content []byte) {
 	if t.size += len(path) + len(content); t.size <= domain.MaxRecordBytes {
 		t.packed = binary.LittleEndian.AppendUint32(t.packed, uint32(len(path)))
 		t.packed = binary.LittleEndian.AppendUint32(t.packed, uint32(len(content)))
-		t.packed = append(append(t.packed, path...), content...)
+		t.packed = append(t.packed, path...)
+		t.packed = append(t.packed, content...)
 	}
 }
 
