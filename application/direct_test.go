@@ -10,6 +10,7 @@ import (
 
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
 )
 
 func (f *fleet) register(instanceID string) uuid.UUID {
@@ -88,6 +89,18 @@ func TestDirectTimeoutsStartAfreshAfterWeCouldNotListen(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRegistrationWaitsAWhileForALockedRow(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *fleet) {
+		f.store.refusals.Store("edge", func(domain.Outcome) error { return ports.ErrRowBusy })
+		if _, err := f.Register(t.Context(), recordOf("edge/1")); !errors.Is(err, domain.ErrUnavailable) {
+			t.Errorf("Register() = %v on a row that stays locked, want it unavailable", err)
+		}
+		time.AfterFunc(time.Second, f.store.refusals.Clear)
+		f.register("edge/1")
+		f.expect("edge", registered)
+	})
 }
 
 func TestPhasesOfDirectRegistration(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
@@ -51,8 +52,20 @@ func (w *Writer) Apply(ctx context.Context, store ports.Updater, authorities []s
 	return w.update(ctx, store, authorities, w.decider(ctx, intents))
 }
 
-// ApplyOne commits one intent and returns the worker as it then is.
+// ApplyOne commits one intent and returns the worker as it then is. It waits a
+// while for a locked row, since a stock worker aborts its start at any error.
 func (w *Writer) ApplyOne(ctx context.Context, store ports.Updater, authority string, intent domain.Intent) (domain.Worker, error) {
+	const patience = 5 * time.Second
+	retry := pace.Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond}
+	for start := time.Now(); ; {
+		worker, err := w.tryOne(ctx, store, authority, intent)
+		if !errors.Is(err, ports.ErrRowBusy) || time.Since(start) > patience || !pace.Sleep(ctx, retry.Next()) {
+			return worker, err
+		}
+	}
+}
+
+func (w *Writer) tryOne(ctx context.Context, store ports.Updater, authority string, intent domain.Intent) (domain.Worker, error) {
 	decide := w.decider(ctx, map[string]domain.Intent{authority: intent})
 	var worker domain.Worker
 	commit, err := w.update(ctx, store, []string{authority}, func(stored domain.Stored) domain.Outcome {
