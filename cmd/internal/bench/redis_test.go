@@ -80,11 +80,11 @@ func (s *redisStore) beat(n int) {
 }
 
 func (s *redisStore) keys() (keys []string) {
-	scan := s.client.Scan(s.t.Context(), 0, "service_discovery."+fleetGroup+".*", 4000).Iterator()
-	for scan.Next(s.t.Context()) {
-		keys = append(keys, scan.Val())
+	for cursor, more := uint64(0), true; more; more = cursor != 0 {
+		page, next, err := s.client.Scan(s.t.Context(), cursor, "service_discovery."+fleetGroup+".*", 4000).Result()
+		must(s.t, err)
+		keys, cursor = append(keys, page...), next
 	}
-	must(s.t, scan.Err())
 	return keys
 }
 
