@@ -2,12 +2,15 @@ package application_test
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/appproxy-discovery/rollcall/adapters/direct"
+	"github.com/appproxy-discovery/rollcall/adapters/memory"
 	"github.com/appproxy-discovery/rollcall/adapters/redis"
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/domain"
@@ -47,4 +50,62 @@ func ExampleAnnouncer() {
 	if err := announcer.Run(ctx); err != nil {
 		log.Print(err)
 	}
+}
+
+// A coordinator sees a worker come and go. Here both share an in-memory registry,
+// so the example needs no server.
+func ExampleAnnouncer_Run() {
+	registry := memory.NewRegistry(domain.SourceRedis)
+	coordinator, err := application.NewCoordinator(application.CoordinatorConfig{
+		Store: memory.NewStore(), Registries: []ports.Registry{registry},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	announcer, err := application.NewAnnouncer(application.AnnouncerConfig{
+		Record: domain.Record{Authority: "edge-1", Spec: domain.Spec{
+			Hostname: "edge-1.example.com", APIPort: 10201, Protocol: domain.HTTP,
+			FrontendMode: domain.WildcardMode, WildcardDomain: ".apps.example.com",
+		}},
+		Stores: []ports.Announcer{registry},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	var running sync.WaitGroup
+	start := func(run func(context.Context) error) context.CancelFunc {
+		ctx, stop := context.WithCancel(context.Background())
+		running.Go(func() {
+			if err := run(ctx); err != nil {
+				log.Print(err)
+			}
+		})
+		return stop
+	}
+	stopCoordinator := start(coordinator.Run)
+	<-coordinator.Started()
+	changes, err := coordinator.Follow(context.Background(), domain.Cursor{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	printNext := func() {
+		next, err := changes.Next(context.Background())
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(next[0].Event.Authority, next[0].Event.To)
+	}
+
+	stopWorker := start(announcer.Run)
+	printNext()
+	stopWorker()
+	printNext()
+
+	changes.Close()
+	stopCoordinator()
+	running.Wait()
+	// Output:
+	// edge-1 ALIVE
+	// edge-1 LOST
 }

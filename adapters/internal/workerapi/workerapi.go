@@ -15,7 +15,7 @@ const (
 	TokenHeader = "X-BackendAI-Token"
 	// InstanceHeader names the process that is speaking. Backend.AI ignores it.
 	InstanceHeader = "X-Rollcall-Instance"
-	// PreferMinimal, in a Prefer header, spares a reply its slots: up to 65,535.
+	// PreferMinimal in a Prefer header spares a reply its slots: up to 65,535.
 	PreferMinimal = "return=minimal"
 
 	// MaxBodyBytes bounds a request's body.
