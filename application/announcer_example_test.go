@@ -94,7 +94,7 @@ func ExampleAnnouncer_Run() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Println(next[0].Event.Authority, next[0].Event.To)
+		fmt.Println(next[0].Authority, next[0].To)
 	}
 
 	stopWorker := start(announcer.Run)
