@@ -12,9 +12,9 @@ import (
 	"github.com/appproxy-discovery/rollcall/application/internal/announce"
 )
 
-// ErrHandOver, as the cause with which the context of [Announcer.Run] is
-// cancelled, stops it without a goodbye. The worker stays ALIVE for one TTL, in
-// which another process can take its announcement over.
+// ErrHandOver stops [Announcer.Run] without a goodbye, when it is the cause with
+// which the context is cancelled. The worker stays ALIVE for one TTL, in which
+// another process can take its announcement over.
 var ErrHandOver = errors.New("another process takes the announcement over")
 
 // Announcer makes one worker known for as long as it runs. No failure of a store
