@@ -36,3 +36,9 @@ web-test: build $(BROWSER)/node_modules ## Test the pages in Chromium
 
 bench: ## Measure beside Consul (from PATH), a baseline and the floor; see docs/performance.md
 	go test ./cmd/internal/bench -run '^$$' -bench . -benchtime 1x -timeout 60m -plot $(CURDIR)/docs/images/latency.svg
+
+chaos: ## Break stores, database and coordinators under 220 workers; see docs/operations.md
+	NO_SKIP=1 go test ./cmd/internal/chaos -count=1 -timeout 20m -v -run Guarantees -full
+
+soak: ## Churn for ten minutes, and fail unless goroutines and memory stay flat
+	NO_SKIP=1 go test ./cmd/internal/chaos -count=1 -timeout 30m -v -run Leaks -soak 10m
