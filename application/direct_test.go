@@ -77,7 +77,7 @@ func TestDirectTimeoutsStartAfreshAfterWeCouldNotListen(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withFleet(t, func(t *testing.T, f *fleet) {
+			withFleet(t, func(_ *testing.T, f *fleet) {
 				live := f.register("live/1")
 				f.register("dead/1")
 				outage(f)

@@ -29,7 +29,7 @@ func TestHintsChangeStatusAtOnceAndKeepTheRow(t *testing.T) {
 }
 
 func TestLosingEveryHintCostsOnlyTime(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *fleet) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
 		f.link.deaf.Store(true)
 		f.announce("edge/1")
 		f.expect("edge")
@@ -42,7 +42,7 @@ func TestLosingEveryHintCostsOnlyTime(t *testing.T) {
 }
 
 func TestCrashIsNoticedAtTheRecordsDeadline(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *fleet) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
 		crash := f.keepAnnounced("edge/1")
 		f.wait(10 * beat)
 		crash()
@@ -128,7 +128,7 @@ func TestPartialListingChangesNoStatus(t *testing.T) {
 }
 
 func TestRecordThatAScanMissesIsNotMissing(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *fleet) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
 		f.keepAnnounced("edge/1")
 		f.link.skipped.Store(true)
 		f.wait(3 * poll)

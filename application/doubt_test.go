@@ -99,7 +99,7 @@ func TestGoodbyeAndForcedRefreshEndAHold(t *testing.T) {
 }
 
 func TestHoldEndsInAStoreThatIsDisturbedForEver(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *fleet) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
 		f.announce("dead/1")
 		f.every(grace/2, func(context.Context) { f.registry.Flush() })
 		f.wait(4*grace + time.Second)
@@ -108,7 +108,7 @@ func TestHoldEndsInAStoreThatIsDisturbedForEver(t *testing.T) {
 }
 
 func TestOurOwnRestartStartsNoHold(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *fleet) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
 		f.announce("dead/1")
 		f.stop()
 		f.wait(ttl)
@@ -166,7 +166,7 @@ func TestNextLeaderKnowsWhatTheLastOneDid(t *testing.T) {
 }
 
 func TestOutageIsHeldThoughTheDatabaseWasDownToo(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *fleet) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
 		f.keepAnnounced("edge/1")
 		f.store.down.Store(true)
 		f.db.Depose()
@@ -181,7 +181,7 @@ func TestOutageIsHeldThoughTheDatabaseWasDownToo(t *testing.T) {
 }
 
 func TestOutageIsNotAnAgedRecordsSilence(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *fleet) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
 		heartbeat := func() { f.registry.Put(memory.Entry{Record: recordOf("edge/1"), HeartbeatAt: time.Now()}) }
 		heartbeat()
 		f.wait(poll)

@@ -133,7 +133,7 @@ func TestStalledSubscriberDelaysNobodyAndMissesNothing(t *testing.T) {
 }
 
 func TestCommitWhoseReplyIsLostGivesOneEvent(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *fleet) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
 		var r recorder
 		r.follow(f, f.node, domain.Cursor{})
 		f.store.loseReplies.Store(true)
@@ -193,7 +193,7 @@ func TestCursorThatCannotBeHonouredExpires(t *testing.T) {
 }
 
 func TestHandlersAreIndependent(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *fleet) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
 		var r recorder
 		f.start(func(c *application.Coordinator) {
 			c.OnChange(func(context.Context, domain.Change) { panic("oops") })

@@ -166,7 +166,7 @@ func TestSimulatedFleetKeepsEveryPromise(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			script := scripts.Example(seed)
-			withFleet(t, func(t *testing.T, f *fleet) { simulate(f, script) }, func(c *application.CoordinatorConfig) {
+			withFleet(t, func(_ *testing.T, f *fleet) { simulate(f, script) }, func(c *application.CoordinatorConfig) {
 				c.PollInterval, c.LossGrace, c.StaleAfter, c.DirectTimeout = time.Second, simGrace, 5*simBeat, simTTL
 			})
 			if t.Failed() {
