@@ -11,6 +11,13 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
+// A save on a connection that has gone silent holds up all later heartbeats, so
+// it must give up well before the leader takes them for missing.
+const (
+	saveTimeout     = 3 * time.Second
+	saveTimeoutEach = time.Millisecond
+)
+
 // Heartbeats saves heartbeat times in batches.
 type Heartbeats struct {
 	Store    ports.Store
@@ -57,6 +64,8 @@ func (h *Heartbeats) save(ctx context.Context) error {
 	for instance, at := range heard {
 		batch = append(batch, ports.Heartbeat{InstanceRef: instance, Age: time.Since(at)})
 	}
+	ctx, cancel := context.WithTimeout(ctx, saveTimeout+time.Duration(len(batch))*saveTimeoutEach)
+	defer cancel()
 	err := h.Store.SaveHeartbeats(ctx, batch)
 	if err != nil {
 		for instance, at := range heard {
