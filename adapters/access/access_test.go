@@ -55,6 +55,7 @@ func TestTokensHaveTheRightsOfTheirKey(t *testing.T) {
 		"part of the secret": {secret[:5], 0},
 		"expired":            {hs256(secret, jwt.MapClaims{"exp": past}), 0},
 		"expired in 1970":    {hs256(secret, jwt.MapClaims{"exp": 0}), 0},
+		"expiry in ms":       {hs256(secret, jwt.MapClaims{"exp": time.Now().UnixMilli()}), 0},
 		"unreadable expiry":  {hs256(secret, jwt.MapClaims{"exp": "soon"}), 0},
 		"not valid yet":      {hs256(readToken, jwt.MapClaims{"nbf": future}), 0},
 		"another key":        {hs256("another", jwt.MapClaims{}), 0},
@@ -133,6 +134,14 @@ func TestOnlyLoopbackIsListenedOnWithoutASecret(t *testing.T) {
 		}
 		if err := newGuard(t, locked).CheckListen(address); err != nil {
 			t.Errorf("%s with a secret: %v", address, err)
+		}
+	}
+}
+
+func TestAMalformedAddressIsNotBlamedOnTheSecret(t *testing.T) {
+	for _, address := range []string{"10200", "localhost", "http://127.0.0.1:10200"} {
+		if err := newGuard(t, access.Config{}).CheckListen(address); err == nil || !strings.Contains(err.Error(), "not a host and port") {
+			t.Errorf("%s: %v, want to be told that it is no host and port", address, err)
 		}
 	}
 }

@@ -2,23 +2,39 @@ package access
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// CheckListen returns a [*domain.FieldError] if address, a host and port, would
-// let other machines in without a secret.
+// CheckListen returns a [*domain.FieldError] if address is not a host and port, or
+// would let other machines in without a secret.
 func (g *Guard) CheckListen(address string) error {
+	if err := checkAddress(address); err != nil {
+		return err
+	}
 	if g.open() && !isLoopback(address) {
 		return &domain.FieldError{
 			Field:   "listen",
 			Problem: domain.Excerpt(address) + " is not a loopback address, and there is no secret",
 			Fix:     "set api-secret, or listen on 127.0.0.1",
 		}
+	}
+	return nil
+}
+
+func checkAddress(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return &domain.FieldError{Field: "listen", Problem: domain.Excerpt(address) + " is not a host and port", Fix: "write it as 127.0.0.1:10200"}
 	}
 	return nil
 }

@@ -54,12 +54,17 @@ func (g *Guard) Authenticate(token string) (domain.Grant, error) {
 			return grant, nil
 		case errors.Is(err, jwt.ErrTokenExpired):
 			return domain.Grant{}, unauthenticated("this one has expired")
+		case errors.Is(err, errExpiryInMilliseconds):
+			return domain.Grant{}, unauthenticated(err.Error())
 		case errors.Is(err, jwt.ErrTokenNotValidYet):
 			return domain.Grant{}, unauthenticated("this one is not valid yet")
 		}
 	}
 	return domain.Grant{}, unauthenticated("this one is not the secret, the read token or an HS256 JWT signed with either")
 }
+
+// errExpiryInMilliseconds keeps Date.now() in exp from minting a token that lasts for ever.
+var errExpiryInMilliseconds = errors.New("this one's exp is after the year 9999; give it in seconds, not milliseconds")
 
 func (k key) verify(token string) (domain.Grant, error) {
 	// Claims other than the times are the host's own, and may have any type.
@@ -76,6 +81,9 @@ func (k key) verify(token string) (domain.Grant, error) {
 	grant := domain.Grant{Role: k.role}
 	if claims.ExpiresAt != nil {
 		grant.ExpiresAt = claims.ExpiresAt.Time
+	}
+	if grant.ExpiresAt.UTC().Year() > 9999 {
+		return domain.Grant{}, errExpiryInMilliseconds
 	}
 	return grant, nil
 }

@@ -9,11 +9,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/adapters/access"
-	"github.com/appproxy-discovery/rollcall/domain"
 )
 
 const (
@@ -55,9 +53,9 @@ type Server struct {
 }
 
 // Listen binds the address, so that a port in use is reported at once. Clients
-// wait until [Server.Run]. A bad config is a [*domain.FieldError].
+// wait until [Server.Run]. A bad config is a *domain.FieldError.
 func Listen(config Config, handler http.Handler) (*Server, error) {
-	if err := cmp.Or(checkAddress(config.Listen), config.Guard.CheckListen(config.Listen)); err != nil {
+	if err := config.Guard.CheckListen(config.Listen); err != nil {
 		return nil, err
 	}
 	tlsConfig, err := loadTLS(config)
@@ -75,17 +73,6 @@ func Listen(config Config, handler http.Handler) (*Server, error) {
 		shutdownTimeout: cmp.Or(config.ShutdownTimeout, defaultShutdownTimeout),
 		log:             cmp.Or(config.Log, slog.Default()),
 	}, nil
-}
-
-func checkAddress(address string) error {
-	_, port, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
-	if err != nil {
-		return &domain.FieldError{Field: "listen", Problem: domain.Excerpt(address) + " is not a host and port", Fix: "write it as 127.0.0.1:10200"}
-	}
-	return nil
 }
 
 // URL is the scheme and the bound address, such as http://127.0.0.1:10200.
