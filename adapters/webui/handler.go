@@ -31,6 +31,12 @@ func NewHandler() http.Handler {
 }
 
 func serve(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/playground/" {
+		// Not http.Redirect, which makes the path absolute and so loses a stripped prefix.
+		w.Header().Set("Location", "../playground")
+		w.WriteHeader(http.StatusMovedPermanently)
+		return
+	}
 	file, found := files()[r.URL.Path]
 	if !found {
 		http.NotFound(w, r)

@@ -38,6 +38,7 @@ func TestRoutes(t *testing.T) {
 		{http.MethodGet, "/embed/rollcall.js", 200, "text/javascript", "*"},
 		{http.MethodGet, "/assets/licenses.txt", 200, "text/plain", ""},
 		{http.MethodGet, "/assets/", 404, "text/plain", ""},
+		{http.MethodGet, "/playground/", 301, "", ""},
 		{http.MethodGet, "/nothing", 404, "text/plain", ""},
 		{http.MethodPost, "/", 405, "text/plain", ""},
 	} {

@@ -292,7 +292,7 @@ var Vr=Object.defineProperty;var zr=Object.getOwnPropertyDescriptor;var b=(r,t,e
     .meter { gap: 2px; width: 100%; height: 10px; }
     .legend { gap: 4px 20px; }
     .legend li::before { content: ""; display: inline-block; width: 8px; height: 8px; margin-inline-end: 6px; border-radius: 2px; background: var(--tone); }
-  `]}};b([x({type:Boolean})],ue.prototype,"compact",2),b([R()],ue.prototype,"refreshing",2),b([R()],ue.prototype,"outcome",2);function Mr(r,t){let e=r.slice(0,20);return e.join(", ")+(t>e.length?` and ${C(t-e.length)} more`:"")}function $o({bareRecords:r,bareRecordCount:t}){return r[0]?l`<section>
+  `]}};b([x({type:Boolean})],ue.prototype,"compact",2),b([R()],ue.prototype,"refreshing",2),b([R()],ue.prototype,"outcome",2);function Mr(r,t){let e=new Set([...new Set(r)].slice(0,20)),o=t-r.filter(s=>e.has(s)).length;return[...e].join(", ")+(o>0?` and ${C(o)} more`:"")}function $o({bareRecords:r,bareRecordCount:t}){return r[0]?l`<section>
     <h3>Records without a spec</h3>
     <div class="card">
       <p><b>${Mr(r.map(e=>e.authority),t)}</b></p>

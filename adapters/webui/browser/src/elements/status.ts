@@ -114,8 +114,10 @@ export class RollcallStatus extends LiveElement {
 }
 
 function some(names: string[], total: number): string {
-  const shown = names.slice(0, 20);
-  return shown.join(", ") + (total > shown.length ? ` and ${number(total - shown.length)} more` : "");
+  // A worker with several records is named once.
+  const shown = new Set([...new Set(names)].slice(0, 20));
+  const more = total - names.filter((name) => shown.has(name)).length;
+  return [...shown].join(", ") + (more > 0 ? ` and ${number(more)} more` : "");
 }
 
 function renderBare({ bareRecords, bareRecordCount }: Discovery) {
