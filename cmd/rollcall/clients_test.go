@@ -27,6 +27,7 @@ func TestClientsOperateTheFleet(t *testing.T) {
 	wantText(t, run("workers", "edge-2"), "Why Its last instance said goodbye")
 	for filter, want := range map[string]string{
 		"--status LOST,terminated": "edge-2", "--cordoned": "edge-1", "--cordoned=false": "edge-2", "--search GE-1": "edge-1",
+		"--mode WILDCARD_DOMAIN --app-protocol http2": "",
 		"--can-take-app": "", "--mode wildcard": "", "--app-protocol h2": "", "--source direct --traffic inference --direct-only": "edge-1",
 	} {
 		var got []string
@@ -54,10 +55,25 @@ func TestClientsOperateTheFleet(t *testing.T) {
 		"retire edge-1 --token " + readToken:            "API secret",
 		"cordon edge-9 --token " + harness.Secret:       "`rollcall workers` lists",
 		"workers edge-9 --token " + readToken:           "no worker matches",
+		"history edge-9 --token " + readToken:           "no worker matches",
 		"watch --after otherlog-1 --token " + readToken: "expired",
 	} {
 		if result := harness.Run(t, strings.Fields(args+" --url "+c.URL)...); result.Status != 1 || !strings.Contains(result.Stderr, want) {
 			t.Errorf("%s = %+v, want status 1 and %q", args, result, want)
+		}
+	}
+}
+
+func TestMistakesAreNamedWithTheirFix(t *testing.T) {
+	t.Parallel()
+	for args, want := range map[string]string{
+		"coordinator --listen 10200":          "is not a host and port",
+		"coordinator --database fleet.db":     "postgres://user:password@host",
+		"worker --hostname https://edge.test": "--hostname: ",
+		"worker --hostname edge.test:10201":   "--api-port",
+	} {
+		if result := harness.Run(t, strings.Fields(args)...); result.Status != 2 || !strings.Contains(result.Stderr, want) {
+			t.Errorf("%s = %+v, want status 2 and %q", args, result, want)
 		}
 	}
 }

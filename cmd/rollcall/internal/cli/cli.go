@@ -188,4 +188,11 @@ func explain(err error, flags []*kong.Flag) (message string, status int) {
 var userinfo = regexp.MustCompile(`://[^\s/:@]*:\S*@`)
 
 // redact is the last defence, for errors that repeat a misplaced argument.
-func redact(message string) string { return userinfo.ReplaceAllString(message, "://***@") }
+func redact(message string) string {
+	return userinfo.ReplaceAllStringFunc(message, func(match string) string {
+		if match == "://user:password@" { // the placeholder in a fix
+			return match
+		}
+		return "://***@"
+	})
+}

@@ -3,7 +3,6 @@ package operate
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -21,6 +20,16 @@ import (
 type Events struct {
 	Authority string     `arg:"" optional:"" help:"Only this worker."`
 	Kind      []cli.Word `sep:"," enum:"status,spec,cordon,instances" default:"status,spec,cordon" help:"Any of ${enum}."`
+}
+
+// namesStranger tells a misspelt authority from a quiet worker.
+func (e Events) namesStranger(ctx context.Context, api *client.Client) bool {
+	if e.Authority == "" {
+		return false
+	}
+	// A failure is for the request that matters to report.
+	worker, err := api.Worker(ctx, e.Authority)
+	return err == nil && worker == nil
 }
 
 // History prints past events.
@@ -41,6 +50,9 @@ func (c *History) Run(ctx context.Context, out io.Writer) error {
 	}
 	return show(&c.Connection, out, func(api *client.Client) ([]client.Event, error) {
 		events, err := api.History(ctx, filter, c.Limit)
+		if err == nil && len(events) == 0 && c.namesStranger(ctx, api) {
+			return nil, noSuchWorker(c.Authority)
+		}
 		slices.Reverse(events)
 		return events, err
 	}, func(t terminal.Table, events []client.Event) {
@@ -70,6 +82,9 @@ func (c *Watch) Run(ctx context.Context, out io.Writer, log *slog.Logger) error 
 	now, err := api.EventCursor(ctx)
 	if err == nil {
 		watch := client.Watch{After: cmp.Or(c.After, now), Authority: c.Authority, Kinds: enums(c.Kind)}
+		if c.namesStranger(ctx, api) {
+			log.Warn("no worker has this authority yet", "authority", c.Authority)
+		}
 		log.Info("watching", "url", api.Address(), "cursor", watch.After)
 		err = api.Watch(ctx, watch, log, func(e client.Event) error { return c.print(out, e) })
 	}
@@ -81,7 +96,7 @@ func (c *Watch) Run(ctx context.Context, out io.Writer, log *slog.Logger) error 
 
 func (c *Watch) print(out io.Writer, e client.Event) error {
 	if c.JSON() {
-		return json.NewEncoder(out).Encode(e)
+		return terminal.JSONLine(out, e)
 	}
 	_, err := fmt.Fprintf(out, "%s  %-20s  %-10s  %s\n",
 		e.OccurredAt.Local().Format(time.RFC3339), terminal.Safe(e.Authority), terminal.Safe(e.Status), terminal.Safe(describe(e)))

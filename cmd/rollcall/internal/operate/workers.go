@@ -21,8 +21,8 @@ type Workers struct {
 
 	Status      []cli.Word `sep:"," enum:"alive,lost,terminated" placeholder:"STATUS" group:"Filters" help:"Any of ${enum}."`
 	Source      []cli.Word `sep:"," enum:"redis,etcd,direct" placeholder:"SOURCE" group:"Filters" help:"Any of ${enum}."`
-	AppProtocol []cli.Word `sep:"," enum:"http,grpc,h2,tcp,preopen,vnc,rdp" placeholder:"PROTOCOL" group:"Filters" help:"Any of ${enum}."`
-	Mode        []cli.Word `sep:"," enum:"port,wildcard" placeholder:"MODE" group:"Filters" help:"Any of ${enum}."`
+	AppProtocol []cli.Word `sep:"," enum:"http,grpc,h2,http2,tcp,preopen,vnc,rdp" placeholder:"PROTOCOL" group:"Filters" help:"Any of ${enum}."`
+	Mode        []cli.Word `sep:"," enum:"port,wildcard,wildcard_domain" placeholder:"MODE" group:"Filters" help:"Any of ${enum}."`
 	Traffic     []cli.Word `sep:"," enum:"interactive,inference" placeholder:"KIND" group:"Filters" help:"Any of ${enum}."`
 	Search      string     `placeholder:"TEXT" group:"Filters" help:"Part of an authority or hostname."`
 	Cordoned    *bool      `group:"Filters" help:"Cordoned; =false for the rest."`
@@ -44,10 +44,14 @@ func (c *Workers) Run(ctx context.Context, out io.Writer) error {
 			"search": c.Search, "cordoned": c.Cordoned, "canTakeApp": c.CanTakeApp, "directOnly": c.DirectOnly,
 		})
 		if err == nil && len(workers) == 0 && len(c.Authorities) > 0 {
-			err = fmt.Errorf("no worker matches %s; `rollcall doctor AUTHORITY` looks for the cause", domain.Excerpt(strings.Join(c.Authorities, " ")))
+			err = noSuchWorker(c.Authorities...)
 		}
 		return workers, err
 	}, draw)
+}
+
+func noSuchWorker(authorities ...string) error {
+	return fmt.Errorf("no worker matches %s; `rollcall doctor AUTHORITY` looks for the cause", domain.Excerpt(strings.Join(authorities, " ")))
 }
 
 func drawFleet(t terminal.Table, workers []client.Worker) {

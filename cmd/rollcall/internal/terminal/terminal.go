@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf16"
 )
 
 // Safe escapes, as Go does, each character that is not printable.
@@ -45,11 +46,31 @@ func (t Table) Row(cells ...any) {
 func (t Table) Flush() error { return t.w.Flush() }
 
 // JSON prints value, indented.
-func JSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
+func JSON(out io.Writer, value any) error { return printJSON(out, value, "  ") }
+
+// JSONLine prints value on one line.
+func JSONLine(out io.Writer, value any) error { return printJSON(out, value, "") }
+
+// printJSON also escapes what JSON allows but terminals obey: C1 and direction controls.
+func printJSON(out io.Writer, value any, indent string) error {
+	var encoded, safe strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range encoded.String() {
+		if r == '\n' || unicode.IsGraphic(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err := io.WriteString(out, safe.String())
+	return err
 }
 
 // Span is a duration in its largest sensible unit.

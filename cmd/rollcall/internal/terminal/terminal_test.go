@@ -20,3 +20,13 @@ func TestWorkersTextStaysInItsCell(t *testing.T) {
 		t.Errorf("table =\n%s\nwant\n%s", out.String(), want)
 	}
 }
+
+func TestJSONCarriesNoControlCharacter(t *testing.T) {
+	var out strings.Builder
+	if err := terminal.JSONLine(&out, "<서울>\x1b\u009b\u202e\U000e0001"); err != nil {
+		t.Fatal(err)
+	}
+	if want := `"<서울>\u001b\u009b\u202e\udb40\udc01"` + "\n"; out.String() != want {
+		t.Errorf("JSON = %q, want %q", out.String(), want)
+	}
+}
