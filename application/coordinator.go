@@ -145,7 +145,7 @@ func (c *Coordinator) lead(ctx context.Context, leadership ports.Leadership) {
 	c.log.Info("leading discovery")
 	err := lead.Run(ctx, leadership, lead.Config{
 		ServiceGroup: c.config.ServiceGroup, PollInterval: c.config.PollInterval, StaleAfter: c.config.StaleAfter,
-		LossGrace: c.config.LossGrace, DirectTimeout: c.config.DirectTimeout, DirectTick: c.directTick(),
+		LossGrace: c.config.LossGrace, DirectTimeout: c.config.DirectTimeout, DirectBeats: c.directBeats,
 		Retention: c.config.EventRetention, MaxRecords: c.config.MaxRecords,
 		Store: c.store, Backends: c.backends, Couriers: c.couriers, Writer: c.writer, Feed: c.feed, View: c.view, Log: c.log,
 	})

@@ -91,6 +91,15 @@ func TestDirectTimeoutsStartAfreshAfterWeCouldNotListen(t *testing.T) {
 	}
 }
 
+func TestHeartbeatsThatCannotBeSavedAreNotSilence(t *testing.T) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
+		f.keepBeating(f.node, f.register("edge/1"), "edge/1")
+		f.store.refuseHeartbeats.Store(true)
+		f.wait(10 * timeout)
+		f.expect("edge", registered)
+	})
+}
+
 func TestRegistrationWaitsAWhileForALockedRow(t *testing.T) {
 	withFleet(t, func(t *testing.T, f *fleet) {
 		f.store.refusals.Store("edge", func(domain.Outcome) error { return ports.ErrRowBusy })

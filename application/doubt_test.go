@@ -61,6 +61,9 @@ func TestFlushJustBeforeAReadIsNoticed(t *testing.T) {
 		_, err := f.Refresh(t.Context(), false)
 		f.must(err)
 		f.expect("edge", discovered)
+		if s := f.status(); s.Backends[0].Records != 0 {
+			t.Errorf("an empty store is said to hold %d records", s.Backends[0].Records)
+		}
 	})
 }
 

@@ -88,7 +88,7 @@ func (r *faultyRegistry) Watch(ctx context.Context, hint func(ports.Hint)) error
 type faultyStore struct {
 	ports.Store
 	// down fails everything; loseReplies fails updates after they have committed.
-	down, loseReplies, deaf atomic.Bool
+	down, loseReplies, deaf, refuseHeartbeats atomic.Bool
 	// refusals holds, by authority, a func(domain.Outcome) error.
 	refusals sync.Map
 	// writes counts the calls that would write a row, and loads the workers locked.
@@ -121,6 +121,9 @@ func (s *faultyStore) Workers(ctx context.Context, q domain.WorkerQuery) (domain
 }
 
 func (s *faultyStore) SaveHeartbeats(ctx context.Context, beats []ports.Heartbeat) error {
+	if s.refuseHeartbeats.Load() {
+		return errDatabase
+	}
 	return s.write(func() error { return s.Store.SaveHeartbeats(ctx, beats) })
 }
 

@@ -24,8 +24,20 @@ type Heartbeats struct {
 	Interval time.Duration
 	Log      *slog.Logger
 
-	mu    sync.Mutex // guards heard
+	mu    sync.Mutex // guards the rest
 	heard map[domain.InstanceRef]time.Time
+	// savingSince is when the first attempt to save since the last success began.
+	savingSince time.Time
+}
+
+// Stuck is how long heartbeats have been failing to reach the database.
+func (h *Heartbeats) Stuck() time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.savingSince.IsZero() {
+		return 0
+	}
+	return time.Since(h.savingSince)
 }
 
 // Add notes a sign of life.
@@ -56,6 +68,9 @@ func (h *Heartbeats) save(ctx context.Context) error {
 	h.mu.Lock()
 	heard := h.heard
 	h.heard = nil
+	if len(heard) > 0 && h.savingSince.IsZero() {
+		h.savingSince = time.Now()
+	}
 	h.mu.Unlock()
 	if len(heard) == 0 {
 		return nil
@@ -66,11 +81,14 @@ func (h *Heartbeats) save(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout+time.Duration(len(batch))*saveTimeoutEach)
 	defer cancel()
-	err := h.Store.SaveHeartbeats(ctx, batch)
-	if err != nil {
+	if err := h.Store.SaveHeartbeats(ctx, batch); err != nil {
 		for instance, at := range heard {
 			h.Add(instance, at)
 		}
+		return err
 	}
-	return err
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.savingSince = time.Time{}
+	return nil
 }

@@ -26,10 +26,11 @@ func (t *Tracker) noteListing(err error) {
 	h := &t.health
 	switch {
 	case err == nil:
+		records := t.countStoredLocked()
 		if h.succeededAt.IsZero() || h.failure != nil {
-			t.backend.log.Info("listed the service group", "records", len(t.entries))
+			t.backend.log.Info("listed the service group", "records", records)
 		}
-		h.records, h.succeededAt, h.failingSince = len(t.entries), time.Now(), time.Time{}
+		h.records, h.succeededAt, h.failingSince = records, time.Now(), time.Time{}
 	case h.failure == nil:
 		h.failingSince = time.Now()
 		if !storeFails { // which the backend has logged
@@ -37,6 +38,16 @@ func (t *Tracker) noteListing(err error) {
 		}
 	}
 	h.failure = err
+}
+
+// countStoredLocked leaves out the entries that only a hold keeps.
+func (t *Tracker) countStoredLocked() (records int) {
+	for _, e := range t.entries {
+		if !e.missing || e.listing == t.listing {
+			records++
+		}
+	}
+	return records
 }
 
 // setHints reports whether the mode changed.

@@ -47,13 +47,14 @@ func (t *term) keepSharing(ctx context.Context) {
 // while we and the database have been able to take heartbeats.
 func (t *term) timeOut(ctx context.Context) {
 	// A heartbeat reaches the database up to a tick late.
-	silence := t.DirectTimeout + t.DirectTick
+	silence := t.DirectTimeout + t.DirectBeats.Interval
 	listeningSince := time.Now()
 	answeredAt := listeningSince
-	t.repeat(ctx, t.DirectTick, "time out direct workers and cordons", func(ctx context.Context) error {
+	t.repeat(ctx, t.DirectBeats.Interval, "time out direct workers and cordons", func(ctx context.Context) error {
 		overdue, err := t.leadership.Overdue(ctx, silence, time.Now())
 		now := time.Now()
-		if err != nil || now.Sub(answeredAt) > t.DirectTick+min(pauseAfter, t.DirectTimeout/2) {
+		pause := max(now.Sub(answeredAt)-t.DirectBeats.Interval, t.DirectBeats.Stuck())
+		if err != nil || pause > min(pauseAfter, t.DirectTimeout/2) {
 			listeningSince = now
 		}
 		answeredAt = now

@@ -24,18 +24,20 @@ import (
 
 // Config is what every term of one coordinator works with.
 type Config struct {
-	ServiceGroup                         string
-	PollInterval, StaleAfter, LossGrace  time.Duration
-	DirectTimeout, DirectTick, Retention time.Duration
-	MaxRecords                           int
+	ServiceGroup                        string
+	PollInterval, StaleAfter, LossGrace time.Duration
+	DirectTimeout, Retention            time.Duration
+	MaxRecords                          int
 
 	Store    ports.Store
 	Backends []*discovery.Backend
 	Couriers []*Courier
 	Writer   *commit.Writer
-	Feed     *feed.Feed
-	View     View
-	Log      *slog.Logger
+	// DirectBeats saves this coordinator's direct heartbeats; timeouts are checked as often.
+	DirectBeats *commit.Heartbeats
+	Feed        *feed.Feed
+	View        View
+	Log         *slog.Logger
 }
 
 // View is the coordinator's own copy of the board and the report.
