@@ -11,8 +11,8 @@ import (
 // Errors that a store's callers act on. A database that cannot answer now is
 // reported with an error that wraps [domain.ErrUnavailable].
 var (
-	// ErrNotLeader means that another coordinator leads, or has taken over.
-	ErrNotLeader = errors.New("another coordinator leads discovery")
+	// ErrNotLeader means that another coordinator leads, or that this one has lost its lock.
+	ErrNotLeader = errors.New("this coordinator does not hold the leader's lock")
 	// ErrRowBusy means that somebody else holds a lock on a worker's rows.
 	ErrRowBusy = errors.New("the worker's row is locked")
 )
