@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -149,7 +150,7 @@ func without[T comparable](items, unwanted []T) []T {
 // not store or use. Fields are named as in its REST body.
 func (s Spec) Validate() error {
 	return cmp.Or(
-		checkName("hostname", s.Hostname, maxHostname),
+		checkHost("hostname", s.Hostname, "edge-1.example.com"),
 		checkPort("api_port", s.APIPort),
 		checkEnum("protocol", s.Protocol, protocols),
 		checkEnum("frontend_mode", s.FrontendMode, frontendModes),
@@ -158,6 +159,17 @@ func (s Spec) Validate() error {
 		s.checkFilters(),
 		CheckText("traefik_last_used_marker_path", s.TraefikMarkerPath, maxPath),
 	)
+}
+
+// moreThanAHost leaves IPv6 addresses alone, with or without brackets.
+var moreThanAHost = regexp.MustCompile(`^(?i:https?)://|^\*|^(?:[^:]*|\[.*\]):\d+$`)
+
+// checkHost refuses the usual slips, since Backend.AI pastes a host into URLs as it is.
+func checkHost(field, host, example string) error {
+	if moreThanAHost.MatchString(host) {
+		return &FieldError{field, Excerpt(host) + " has a scheme, a port or a star", "write the name alone, such as " + example}
+	}
+	return checkName(field, host, maxHostname)
 }
 
 func (s Spec) checkFrontend() error {
@@ -170,7 +182,7 @@ func (s Spec) checkFrontend() error {
 				return err
 			}
 		}
-		return checkName("wildcard_domain", s.WildcardDomain, maxHostname)
+		return checkHost("wildcard_domain", s.WildcardDomain, ".apps.example.com")
 	}
 	r := s.PortRange
 	if r.IsZero() {
