@@ -60,7 +60,7 @@ type BareRecord struct {
 
 // Advice says what to do so that the record's worker is discovered.
 func (BareRecord) Advice() string {
-	return "a stock Backend.AI worker announces no spec: run `rollcall worker --backendai-config FILE` beside it"
+	return "a stock Backend.AI worker announces no spec: run `rollcall worker --backendai-config FILE` beside it, if none runs yet"
 }
 
 // Report is the leader's account of discovery, which every coordinator serves.

@@ -2,6 +2,9 @@ package main_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -103,6 +106,32 @@ func TestDoctorExplainsWhyAWorkerIsNotAlive(t *testing.T) {
 	plantRecord(t, elsewhere, "astray", nil)
 	wantText(t, harness.Run(t, c.Flags("doctor", "astray", "--discovery", elsewhere.URL())...).Stdout,
 		"It has no backend named", "which the coordinator has not counted")
+}
+
+func TestDoctorAsksForASidecarOnlyWhereNoneRuns(t *testing.T) {
+	t.Parallel()
+	store := redistest.Start(t)
+	for _, authority := range []string{"alone", "accompanied"} {
+		bare := plantRecord(t, store, "stock-"+authority, nil)
+		store.Do("HDEL", bare, "extra")
+		store.Do("HSET", bare, "display_name", `"appproxy-worker-`+authority+`"`)
+	}
+	plantRecord(t, store, "accompanied", nil)
+	wantText(t, succeed(t, "doctor", "--discovery", store.URL(), "--listen", adaptertest.FreeAddr(t)),
+		"WARN records alone: a stock Backend.AI worker")
+}
+
+// Both coordinators have the same default port.
+func TestBackendAIsCoordinatorIsNotTakenForOurs(t *testing.T) {
+	t.Parallel()
+	python := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusNotFound)
+		_, _ = io.WriteString(w, `{"title": "Unknown URL path.", "data": "/graphql"}`)
+	}))
+	defer python.Close()
+	wantText(t, harness.Run(t, "workers", "--url", python.URL).Stderr, "not a rollcall coordinator; set --url")
+	wantText(t, succeed(t, "doctor", "--discovery", redistest.Start(t).URL(), "--listen", python.Listener.Addr().String()),
+		"skipped coordinator None runs")
 }
 
 func TestDoctorNamesEachThingThatIsDown(t *testing.T) {

@@ -35,6 +35,10 @@ const (
 	Unavailable     = "UNAVAILABLE"
 )
 
+// ErrNotRollcall means that another server answers at the URL, as Backend.AI's
+// coordinator does on the same default port.
+var ErrNotRollcall = errors.New("it is not a rollcall coordinator")
+
 // Error is the coordinator's own answer, as opposed to a failure to reach it.
 type Error struct {
 	Message    string
@@ -137,7 +141,9 @@ func (c *Client) Do(ctx context.Context, query string, variables Variables, data
 	defer reply.Body.Close()
 
 	var answer result
-	if err := json.NewDecoder(io.LimitReader(reply.Body, maxReplyBytes)).Decode(&answer); err != nil || answer.Data == nil && answer.Errors == nil {
+	err = json.NewDecoder(io.LimitReader(reply.Body, maxReplyBytes)).Decode(&answer)
+	// Backend.AI's errors have a "data" too.
+	if err != nil || answer.Errors == nil && (answer.Data == nil || reply.StatusCode != http.StatusOK) {
 		if ctx.Err() != nil {
 			return c.unreachable(context.Cause(ctx))
 		}
@@ -169,6 +175,8 @@ func (c *Client) refused(status int) error {
 		return newError(Unauthenticated, message)
 	case http.StatusForbidden:
 		return newError(Forbidden, message)
+	case http.StatusNotFound:
+		return fmt.Errorf("%s: %w", message, ErrNotRollcall)
 	default:
 		return errors.New(message + ", without a GraphQL result")
 	}

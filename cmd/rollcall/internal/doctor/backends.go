@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application"
@@ -41,27 +42,32 @@ func (e *exam) checkBackends(ctx context.Context) {
 
 func (e *exam) checkRecords(survey application.RegistrySurvey) {
 	e.add(ok, "backend", "%s holds %s of the group %s.", survey.Address, terminal.Count(len(survey.Records), "record"), e.ServiceGroup)
-	var rejected, bare, stale, ahead []string
+	var rejected, stale, ahead []string
 	for _, record := range survey.Records {
 		authority, noSpec := isBare(record)
 		switch {
 		case noSpec:
-			bare = append(bare, authority)
+			e.bare = append(e.bare, authority)
 		case record.Err != nil:
 			rejected = append(rejected, rejection(record.Key, record.Err.Error()))
 		case record.Stale:
 			stale = append(stale, authority)
 		default:
-			e.fleet[authority] = record.Instance.Spec
+			e.fleet[authority], e.announced[authority] = record.Instance.Spec, true
 		}
 		if time.Until(record.HeartbeatAt) > maxSkew {
 			ahead = append(ahead, authority)
 		}
 	}
 	e.warnEach("records", rejected)
-	e.warnOf("records", bare, domain.BareRecord{}.Advice())
 	e.warnOf("records", stale, staleAdvice)
 	e.warnOf("clocks", ahead, "the heartbeat is in the future, so the worker's clock is ahead of this machine's. No status depends on that.")
+}
+
+// checkBareRecords spares the workers that have a sidecar, since they go on writing theirs.
+func (e *exam) checkBareRecords() {
+	unannounced := slices.DeleteFunc(e.bare, func(authority string) bool { return e.announced[authority] })
+	e.warnOf("records", unannounced, domain.BareRecord{}.Advice())
 }
 
 const staleAdvice = "the record has no TTL or lease and its heartbeat is older than --stale-after. " +

@@ -18,7 +18,7 @@ func (e *exam) checkCoordinator(ctx context.Context, api *client.Client) {
 	status, err := api.Status(ctx)
 	beforeFirstStart := e.URL == operate.DefaultURL && (len(e.Discovery) > 0 || e.hasDatabase)
 	switch {
-	case errors.Is(err, syscall.ECONNREFUSED) && beforeFirstStart:
+	case (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, client.ErrNotRollcall)) && beforeFirstStart:
 		e.add(skipped, "coordinator", "None runs at %s. Pass --url to examine another.", api.Address())
 		return
 	case err != nil:
@@ -61,15 +61,14 @@ func (e *exam) checkItsBackends(status client.Status) {
 		e.add(warn, "coordinator", "It reads the group %s, not %s.", status.ServiceGroup, e.ServiceGroup)
 	}
 
-	var rejected, bare []string
+	var rejected []string
 	for _, record := range status.RejectedRecords {
 		rejected = append(rejected, rejection(record.Key, record.Reason))
 	}
 	for _, record := range status.BareRecords {
-		bare = append(bare, record.Authority)
+		e.bare = append(e.bare, record.Authority)
 	}
 	e.warnEach("records", rejected)
-	e.warnOf("records", bare, domain.BareRecord{}.Advice())
 }
 
 func (e *exam) checkItsWorkers(ctx context.Context) {
@@ -85,6 +84,9 @@ func (e *exam) checkItsWorkers(ctx context.Context) {
 		}
 		if w.DirectOnly && e.status.Migration.Phase != string(domain.DirectEnabled) {
 			dependent = append(dependent, w.Authority)
+		}
+		if !w.DirectOnly && len(w.DiscoverySources) > 0 {
+			e.announced[w.Authority] = true
 		}
 		if _, known := e.fleet[w.Authority]; !known {
 			spec := domain.Spec{Hostname: w.Hostname, FilteredAppsOnly: w.FilteredAppsOnly}

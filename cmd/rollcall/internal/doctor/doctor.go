@@ -44,6 +44,9 @@ type exam struct {
 	status *client.Status
 	// fleet holds, by authority, the specs of the workers that are or would be ALIVE.
 	fleet map[string]domain.Spec
+	// bare lists the authorities of records without a spec, and announced those with one.
+	bare      []string
+	announced map[string]bool
 	// hasDatabase means that there was a database to examine.
 	hasDatabase bool
 }
@@ -59,7 +62,10 @@ func (c *Command) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	e := &exam{Command: c, report: report{Changes: []change{}}, quiet: slog.New(slog.DiscardHandler), fleet: map[string]domain.Spec{}}
+	e := &exam{
+		Command: c, report: report{Changes: []change{}}, quiet: slog.New(slog.DiscardHandler),
+		fleet: map[string]domain.Spec{}, announced: map[string]bool{},
+	}
 	defer func() {
 		for _, closer := range e.closers {
 			_ = closer.Close() // nothing was written
@@ -70,6 +76,7 @@ func (c *Command) Run(ctx context.Context, out io.Writer) error {
 	e.checkBackends(ctx)
 	e.checkDatabase(ctx)
 	e.checkCoordinator(ctx, api)
+	e.checkBareRecords()
 	e.checkTraps()
 	if c.Authority != "" {
 		e.explain(ctx)

@@ -88,6 +88,8 @@ func Advise(err error) error {
 		return errors.New("the cursor has expired, so events would be missed; read `rollcall workers` again, and watch without --after")
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return fmt.Errorf("%s; start it, or set --url", message)
+	case errors.Is(err, client.ErrNotRollcall):
+		return fmt.Errorf("%s; set --url or ROLLCALL_URL", message)
 	default:
 		return errors.New(message)
 	}
