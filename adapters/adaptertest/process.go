@@ -8,7 +8,9 @@ import (
 	"os/exec"
 	"os/user"
 	"runtime"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -21,7 +23,8 @@ const shownOutput = 4 << 10
 type Command struct {
 	Path string
 	Args []string
-	// Env is added to our own environment.
+	// Env is added to our own environment, less its ROLLCALL_ variables, which
+	// could point the process at a real deployment.
 	Env []string
 	Dir string
 	// User is who runs the process if we are root; see [TempDirFor].
@@ -42,7 +45,8 @@ type Process struct {
 func StartProcess(t testing.TB, command Command) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: exec.Command(command.Path, command.Args...), done: make(chan struct{})}
-	p.cmd.Env = append(os.Environ(), command.Env...)
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "ROLLCALL_") })
+	p.cmd.Env = slices.Concat(inherited, command.Env)
 	p.cmd.Dir = command.Dir
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	p.cmd.WaitDelay = 10 * time.Second // a grandchild may keep the pipes open

@@ -149,3 +149,10 @@ func TestDoctorNamesEachThingThatIsDown(t *testing.T) {
 		t.Error("doctor made a database")
 	}
 }
+
+func TestTheDevelopersOwnVariablesDoNotReachTheBinary(t *testing.T) {
+	t.Setenv("ROLLCALL_DISCOVERY", "nowhere")
+	if result := harness.Run(t, "doctor", "--url", adaptertest.FreeAddr(t)); !strings.Contains(result.Stdout, "Pass --discovery") {
+		t.Errorf("got %+v, want no store to be known", result)
+	}
+}
