@@ -11,8 +11,6 @@ const (
 	// mirrorEvery is how soon a status that Backend.AI writes reaches subscribers.
 	mirrorEvery = time.Second
 	pruneEvery  = 10 * time.Minute
-	// pauseAfter is a gap between two checks in which heartbeats may not have been taken.
-	pauseAfter = 2 * time.Second
 )
 
 func (t *term) keepRepairing(ctx context.Context) {
@@ -48,13 +46,16 @@ func (t *term) keepSharing(ctx context.Context) {
 func (t *term) timeOut(ctx context.Context) {
 	// A heartbeat reaches the database up to a tick late.
 	silence := t.DirectTimeout + t.DirectBeats.Interval
+	// A shorter pause cannot cost a worker its three heartbeats, and to start afresh
+	// at every hiccup would keep the dead ALIVE on a busy machine.
+	harmless := max(t.DirectTimeout/4, min(2*time.Second, t.DirectTimeout/2))
 	listeningSince := time.Now()
 	answeredAt := listeningSince
 	t.repeat(ctx, t.DirectBeats.Interval, "time out direct workers and cordons", func(ctx context.Context) error {
 		overdue, err := t.leadership.Overdue(ctx, silence, time.Now())
 		now := time.Now()
 		pause := max(now.Sub(answeredAt)-t.DirectBeats.Interval, t.DirectBeats.Stuck())
-		if err != nil || pause > min(pauseAfter, t.DirectTimeout/2) {
+		if err != nil || pause > harmless {
 			listeningSince = now
 		}
 		answeredAt = now
