@@ -169,9 +169,11 @@ test("HTML from a worker shows as text, and every view is accessible, light and 
     { authority: "neighbour", hostname: "shared.test" },
     { authority: "refused", extra: { frontend_mode: `a${markup}` } },
     { authority: "gone" },
+    { authority: "\u202e1-egde" },
   );
   await rig.vanish("gone");
   await onFleetPage("", async (page) => {
+    await row(page, "\\u202e1-egde").waitFor();
     await row(page, markup, "ports overlap").click();
     await page.getByRole("heading", { name: markup }).waitFor();
     await page.getByText(`${markup}=${markup}`).waitFor();

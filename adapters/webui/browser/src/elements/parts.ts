@@ -2,7 +2,7 @@
 // property `.style`, which a strict Content Security Policy allows.
 import { html, nothing } from "lit";
 import type { Health, Status, Summary, WorkerEvent } from "../client/types.ts";
-import { duration, happening, moment, number } from "./words.ts";
+import { duration, happening, literal, moment, number } from "./words.ts";
 
 const tones = { ALIVE: "good", HEALTHY: "good", DEGRADED: "warn", LOST: "bad", UNAVAILABLE: "bad", TERMINATED: "off" };
 
@@ -30,7 +30,7 @@ export function eventList(events: readonly WorkerEvent[], open?: (authority: str
     ${events.map((event) => html`<li>
       <time class="muted" datetime=${event.occurredAt}>${moment(Date.parse(event.occurredAt))}</time>
       <span class="kind">${event.kind === "STATUS" ? badge(event.status) : html`<span class="tag">${event.kind.toLowerCase()}</span>`}</span>
-      ${open ? html`<button class="link" @click=${() => open(event.authority)}>${event.authority}</button>` : nothing}
+      ${open ? html`<button class="link" @click=${() => open(event.authority)}>${literal(event.authority)}</button>` : nothing}
       <span class="what">${happening(event)}</span>
     </li>`)}
   </ol>`;

@@ -6,7 +6,7 @@ import type { Backend, Discovery, Migration } from "../client/types.ts";
 import { LiveElement } from "./live-element.ts";
 import { ago, badge } from "./parts.ts";
 import { shared } from "./styles.ts";
-import { count, doubts, duration, number, sourceNames } from "./words.ts";
+import { count, doubts, duration, literal, number, sourceNames } from "./words.ts";
 
 const listedRecords = 100;
 
@@ -91,11 +91,11 @@ export class RollcallStatus extends LiveElement {
       ${total === 0 ? html`<p>None: every record can be used.</p>` : nothing}
       ${rejectedRecords.slice(0, listedRecords).map((record) => html`<div class="card">
         <div class="line">
-          <b>${record.authority ?? "Unknown worker"}</b>
+          <b>${literal(record.authority ?? "Unknown worker")}</b>
           <span class="end muted">${sourceNames[record.source]}${record.since ? html` · ${ago(record.since, this.now)}` : nothing}</span>
         </div>
         <p>${record.reason}</p>
-        <p class="muted"><code>${record.key}</code></p>
+        <p class="muted"><code>${literal(record.key)}</code></p>
       </div>`)}
       ${total > listedRecords ? html`<p class="muted">And ${number(total - listedRecords)} more.</p>` : nothing}
     </section>`;
@@ -125,7 +125,7 @@ function renderBare({ bareRecords, bareRecordCount }: Discovery) {
   return html`<section>
     <h3>Records without a spec</h3>
     <div class="card">
-      <p><b>${some(bareRecords.map((record) => record.authority), bareRecordCount)}</b></p>
+      <p><b>${some(bareRecords.map((record) => literal(record.authority)), bareRecordCount)}</b></p>
       <p>Not a fault, but ${bareRecords[0].advice.split("`").map((text, i) => (i % 2 ? html`<code>${text}</code>` : text))}.</p>
     </div>
   </section>`;

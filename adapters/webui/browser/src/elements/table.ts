@@ -4,7 +4,7 @@ import { repeat } from "lit/directives/repeat.js";
 import type { Row } from "../client/types.ts";
 import { ago, badge, slots } from "./parts.ts";
 import { shared } from "./styles.ts";
-import { frontend, reasonNames, sources } from "./words.ts";
+import { frontend, literal, reasonNames, sources } from "./words.ts";
 
 const rowHeight = 34;
 const overscan = 8;
@@ -126,7 +126,7 @@ export class RollcallTable extends LitElement {
       aria-selected=${row.authority === this.selected} @click=${() => this.onOpen?.(row.authority)}>
       <div role="gridcell" class="status">${badge(row.status)}</div>
       <div role="gridcell" class="authority">
-        <span class="name" title=${row.authority}>${row.authority}</span>
+        <span class="name" title=${literal(row.authority)}>${literal(row.authority)}</span>
         ${row.nodes > 1 ? html`<span class="tag" title="Live instances">×${row.nodes}</span>` : nothing}
         ${row.cordoned ? html`<span class="tag info">cordoned</span>` : nothing}
         ${this.held.includes(row.authority) ? html`<span class="tag warn">held</span>` : nothing}
@@ -136,7 +136,7 @@ export class RollcallTable extends LitElement {
         ${row.statusChangedAt ? ago(row.statusChangedAt, this.now, "") : "–"}
         <span class="reason muted">${row.statusReason && reasonNames[row.statusReason]}</span>
       </div>
-      <div role="gridcell" class="host" title=${row.hostname}><code>${row.hostname}</code></div>
+      <div role="gridcell" class="host" title=${literal(row.hostname)}><code>${literal(row.hostname)}</code></div>
       <div role="gridcell" class="frontend" title=${frontend(row)}><code>${frontend(row)}</code></div>
       <div role="gridcell" class="protocol">${row.protocol}</div>
       <div role="gridcell" class="source">${sources(row)}</div>

@@ -33,6 +33,11 @@ export const moment = new Intl.DateTimeFormat("en", {
   month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
 }).format;
 
+/** Spells out direction controls, with which one worker's name could pass for another's. */
+export function literal(text: string): string {
+  return text.replace(/\p{Bidi_Control}/gu, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
 export function sources(worker: Summary): string {
   return worker.discoverySources.map((source) => sourceNames[source]).join(" + ") || "–";
 }
@@ -40,7 +45,7 @@ export function sources(worker: Summary): string {
 export function frontend({ portRange, wildcardDomain, wildcardTrafficPort }: Summary): string {
   if (portRange) return `${portRange.start}–${portRange.end}`;
   if (!wildcardDomain) return "–";
-  return `*.${wildcardDomain.replace(/^\*?\./, "")}${wildcardTrafficPort ? `:${wildcardTrafficPort}` : ""}`;
+  return `*.${literal(wildcardDomain.replace(/^\*?\./, ""))}${wildcardTrafficPort ? `:${wildcardTrafficPort}` : ""}`;
 }
 
 export function happening(event: WorkerEvent): string {

@@ -9,7 +9,7 @@ import { LiveElement } from "./live-element.ts";
 import { ago, badge, eventList, slots } from "./parts.ts";
 import { shared } from "./styles.ts";
 import { timeline, timelineStyles } from "./timeline.ts";
-import { duration, frontend, moment, sourceNames, sources } from "./words.ts";
+import { duration, frontend, literal, moment, sourceNames, sources } from "./words.ts";
 
 const hour = 3600;
 const windows = { "1h": hour, "24h": 24 * hour, "7d": 7 * 24 * hour };
@@ -113,7 +113,7 @@ export class RollcallWorker extends LiveElement {
     return html`<div class="body">
       ${this.renderTrouble()}
       <div class="title">
-        <h2>${this.authority || "No worker is chosen"}</h2>
+        <h2>${literal(this.authority) || "No worker is chosen"}</h2>
         <slot name="actions"></slot>
       </div>
       ${worker === null ? html`<p>The fleet has no worker with this authority. It will show here when it announces itself.</p>` : nothing}
@@ -138,7 +138,7 @@ export class RollcallWorker extends LiveElement {
           <b>Cordoned</b> ${ago(cordon.createdAt, this.now)},
           ${cordon.expiresAt ? `for ${duration(Date.parse(cordon.expiresAt) - this.now)} more` : "until lifted"}: ${cordon.reason}
         </p>` : nothing}
-        ${worker.warnings.map(({ message }) => html`<p class="notice warn">${message}</p>`)}
+        ${worker.warnings.map(({ message }) => html`<p class="notice warn">${literal(message)}</p>`)}
       </section>
       <section>
         <div class="line windows">
@@ -198,7 +198,7 @@ export class RollcallWorker extends LiveElement {
   #renderSpec(worker: Detail) {
     const tls = [worker.tlsListen && "served", worker.tlsAdvertised && "advertised"].filter(Boolean).join(" and ");
     const facts = {
-      Host: html`<code>${worker.hostname}</code> <span class="muted">API port ${worker.apiPort}</span>`,
+      Host: html`<code>${literal(worker.hostname)}</code> <span class="muted">API port ${worker.apiPort}</span>`,
       [worker.frontendMode === "PORT" ? "Ports" : "Domain"]: html`<code>${frontend(worker)}</code>`,
       Protocol: `${worker.protocol}, ${tls ? `TLS ${tls}` : "no TLS"}`,
       Traffic: worker.acceptedTraffics.join(", ").toLowerCase() || "none",
