@@ -30,6 +30,8 @@ const (
 const (
 	// defaultHeartbeat is that of Backend.AI's own services.
 	defaultHeartbeat = time.Minute
+	// minHeartbeat keeps a mistyped unit from flooding a store.
+	minHeartbeat = 100 * time.Millisecond
 	// heartbeatsPerTTL lets two heartbeats in a row go astray.
 	heartbeatsPerTTL = 3
 )
@@ -46,7 +48,8 @@ type AnnouncerConfig struct {
 	Coordinators []ports.Registrar
 	// Direct defaults to [DirectFallback].
 	Direct DirectMode
-	// Heartbeat defaults to a minute. Direct heartbeats go at least every 10 s.
+	// Heartbeat is 100 ms or more, and defaults to a minute. Direct heartbeats go
+	// at least every 10 s.
 	Heartbeat time.Duration
 	// TTL is how long a record outlives its last heartbeat; by default three.
 	TTL time.Duration
@@ -68,12 +71,9 @@ func (c AnnouncerConfig) withDefaults() AnnouncerConfig {
 }
 
 func (c AnnouncerConfig) validate() error {
-	refuse := func(field, problem, fix string) error {
-		return &domain.FieldError{Field: field, Problem: problem, Fix: fix}
-	}
 	switch {
-	case c.Heartbeat < 0:
-		return refuse("heartbeat", fmt.Sprintf("%v is negative", c.Heartbeat), "use a duration such as 60s")
+	case c.Heartbeat < minHeartbeat:
+		return refuse("heartbeat", fmt.Sprintf("%v is too short", c.Heartbeat), fmt.Sprintf("use %v or more", minHeartbeat))
 	case c.TTL <= c.Heartbeat:
 		return refuse("ttl", fmt.Sprintf("%v must exceed the heartbeat interval %v", c.TTL, c.Heartbeat), "raise ttl or lower heartbeat")
 	case c.Direct != DirectAlways && c.Direct != DirectFallback && c.Direct != DirectNever:

@@ -72,9 +72,6 @@ func (c CoordinatorConfig) withDefaults() CoordinatorConfig {
 }
 
 func (c CoordinatorConfig) validate() error {
-	refuse := func(field, problem, fix string) error {
-		return &domain.FieldError{Field: field, Problem: problem, Fix: fix}
-	}
 	longEnough := func(field string, d time.Duration) error {
 		if d < minInterval {
 			return refuse(field, fmt.Sprintf("%s is too short", d), fmt.Sprintf("use %s or more", minInterval))
@@ -109,6 +106,10 @@ func (c CoordinatorConfig) validate() error {
 		longEnough("direct-timeout", c.DirectTimeout),
 		longEnough("event-retention", c.EventRetention),
 	)
+}
+
+func refuse(field, problem, fix string) error {
+	return &domain.FieldError{Field: field, Problem: problem, Fix: fix}
 }
 
 func repeated[T any](items []T, nameOf func(T) string) (name string, twice bool) {

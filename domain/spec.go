@@ -162,12 +162,12 @@ func (s Spec) Validate() error {
 }
 
 // moreThanAHost leaves IPv6 addresses alone, with or without brackets.
-var moreThanAHost = regexp.MustCompile(`^(?i:https?)://|^\*|^(?:[^:]*|\[.*\]):\d+$`)
+var moreThanAHost = regexp.MustCompile(`^[\w.:+-]+[/@ ]|^\*|^(?:[^:]*|\[.*\]):\d+$`)
 
 // checkHost refuses the usual slips, since Backend.AI pastes a host into URLs as it is.
 func checkHost(field, host, example string) error {
 	if moreThanAHost.MatchString(host) {
-		return &FieldError{field, Excerpt(host) + " has a scheme, a port or a star", "write the name alone, such as " + example}
+		return &FieldError{field, Excerpt(host) + " is more than a host name", "leave out any scheme, port, path or star, as in " + example}
 	}
 	return checkName(field, host, maxHostname)
 }

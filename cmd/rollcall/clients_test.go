@@ -67,10 +67,8 @@ func TestClientsOperateTheFleet(t *testing.T) {
 func TestMistakesAreNamedWithTheirFix(t *testing.T) {
 	t.Parallel()
 	for args, want := range map[string]string{
-		"coordinator --listen 10200":          "is not a host and port",
-		"coordinator --database fleet.db":     "postgres://user:password@host",
-		"worker --hostname https://edge.test": "--hostname: ",
-		"worker --hostname edge.test:10201":   "--api-port",
+		"coordinator --listen 10200":      "is not a host and port",
+		"coordinator --database fleet.db": "postgres://user:password@host",
 	} {
 		if result := harness.Run(t, strings.Fields(args)...); result.Status != 2 || !strings.Contains(result.Stderr, want) {
 			t.Errorf("%s = %+v, want status 2 and %q", args, result, want)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"regexp"
 	"strconv"
@@ -38,9 +37,6 @@ type offerFlags struct {
 // record lays the flags over stock, which may be empty. A bridged worker brings
 // its own spec, so then the flags need not be complete.
 func (f offerFlags) record(stock domain.Record, bridged bool) (domain.Record, error) {
-	if err := checkHostname(strings.TrimSpace(f.Hostname)); err != nil {
-		return domain.Record{}, err
-	}
 	record := stock
 	record.Authority = cmp.Or(strings.TrimSpace(f.Authority), stock.Authority)
 	record.Version = cli.Version()
@@ -67,15 +63,6 @@ func (f offerFlags) record(stock domain.Record, bridged bool) (domain.Record, er
 	err := cmp.Or(domain.ValidateAuthority(record.Authority), f.applyFrontend(&record.Spec), f.applyRest(&record.Spec))
 	record.PrometheusAddress = cmp.Or(record.PrometheusAddress, record.Spec.APIAddress())
 	return record, err
-}
-
-// checkHostname catches a pasted URL or address, which would break the URL of every app.
-func checkHostname(host string) error {
-	if _, _, err := net.SplitHostPort(host); err == nil || strings.ContainsAny(host, "/@ ") {
-		return &domain.FieldError{Field: "hostname", Problem: domain.Excerpt(host) + " is not a bare host name or IP address",
-			Fix: "leave out the scheme and path, and give the port in --api-port"}
-	}
-	return nil
 }
 
 func (f offerFlags) applyFrontend(spec *domain.Spec) error {

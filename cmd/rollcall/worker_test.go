@@ -160,6 +160,8 @@ func TestWorkerFlagsThatCannotWorkAreNamed(t *testing.T) {
 		store + "--backendai-config absent.toml": "--backendai-config: open absent.toml",
 		store + "--bridge 127.0.0.1:1":           "--coordinator: is missing",
 
+		named + "--port-range 1-2 --hostname https://edge.test":         "--hostname: ",
+		named + "--port-range 1-2 --heartbeat 1ms":                      "--heartbeat: 1ms is too short",
 		named + "--port-range 1-2 --wildcard-domain .a":                 "keep one",
 		store + "--bridge 127.0.0.1:1 --coordinator http://localhost:1": "names the bridge itself",
 	} {

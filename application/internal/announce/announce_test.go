@@ -202,7 +202,7 @@ func TestCoordinatorsAreTriedInOrderAndARefusalWarnsOnce(t *testing.T) {
 func TestConfigThatCannotWorkNamesItsField(t *testing.T) {
 	p := newPeer(nil)
 	for field, c := range map[string]config{
-		"heartbeat":           {Record: edge(), Stores: stores{p}, Heartbeat: -time.Second},
+		"heartbeat":           {Record: edge(), Stores: stores{p}, Heartbeat: time.Millisecond},
 		"ttl":                 {Record: edge(), Stores: stores{p}, TTL: time.Minute},
 		"direct-registration": {Record: edge(), Stores: stores{p}, Direct: "sometimes"},
 		"coordinator":         {Record: edge(), Stores: stores{p}, Direct: application.DirectAlways},
