@@ -131,6 +131,7 @@ func (c *Coordinator) campaign(ctx context.Context) {
 			following, err = true, nil
 		}
 		outage.Note(ctx, err)
+		c.view.NoteElection(err)
 		if leadership == nil || err != nil {
 			return
 		}

@@ -88,7 +88,7 @@ func (r *faultyRegistry) Watch(ctx context.Context, hint func(ports.Hint)) error
 type faultyStore struct {
 	ports.Store
 	// down fails everything; loseReplies fails updates after they have committed.
-	down, loseReplies, deaf, refuseHeartbeats atomic.Bool
+	down, loseReplies, deaf, refuseHeartbeats, refuseLeaders atomic.Bool
 	// refusals holds, by authority, a func(domain.Outcome) error.
 	refusals sync.Map
 	// writes counts the calls that would write a row, and loads the workers locked.
@@ -164,6 +164,9 @@ func (s *faultyStore) update(ctx context.Context, inner ports.Updater, authoriti
 }
 
 func (s *faultyStore) Lead(ctx context.Context) (ports.Leadership, error) {
+	if s.refuseLeaders.Load() {
+		return nil, errDatabase
+	}
 	leadership, err := unless(s, func() (ports.Leadership, error) { return s.Store.Lead(ctx) })
 	if err != nil {
 		return nil, err

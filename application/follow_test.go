@@ -225,6 +225,42 @@ func TestSinkGetsEveryChangeInOrderThroughFailuresAndRestarts(t *testing.T) {
 	}, func(c *application.CoordinatorConfig) { c.Sinks = []ports.Sink{&sink} })
 }
 
+func TestSinkFromAnotherLogStartsBeforeTheTermsFirstEvent(t *testing.T) {
+	var sink recorder
+	withFleet(t, func(t *testing.T, f *fleet) {
+		f.stop()
+		leadership, err := f.db.Lead(t.Context())
+		f.must(err)
+		f.must(leadership.Remember(t.Context(), ports.Memo{Progress: map[string]domain.Cursor{sink.Name(): {Log: "other", Seq: 7}}}))
+		leadership.Resign()
+		f.announce("edge/1")
+		sink.failing.Store(true)
+		f.restart()
+		sink.failing.Store(false)
+		f.restart()
+		sink.expectWholeLog(f)
+		f.expectLogged(0, "level=ERROR")
+	}, func(c *application.CoordinatorConfig) { c.Sinks = []ports.Sink{&sink} })
+}
+
+func TestStatusSaysWhenNobodyCanLead(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *fleet) {
+		follower := f.start()
+		follower.store.refuseLeaders.Store(true)
+		f.stop()
+		f.node = follower
+		f.wait(5 * time.Second)
+		if got := f.status(); got.Health != domain.Degraded || got.WriteError == "" {
+			t.Errorf("health %s, write error %q; want DEGRADED and the cause", got.Health, got.WriteError)
+		}
+		follower.store.refuseLeaders.Store(false)
+		f.wait(2 * time.Second)
+		if got := f.status(); got.Health != domain.Healthy {
+			t.Errorf("health %s, write error %q; want HEALTHY", got.Health, got.WriteError)
+		}
+	})
+}
+
 func TestStatusIsFollowed(t *testing.T) {
 	withFleet(t, func(t *testing.T, f *fleet) {
 		var seen []string

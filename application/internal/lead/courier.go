@@ -47,8 +47,9 @@ func (c *Courier) run(ctx context.Context, t *term, from domain.Cursor) {
 		}
 		if errors.Is(err, domain.ErrCursorExpired) {
 			if board, err := t.Store.Board(ctx); err == nil {
-				log.Error("events were removed before the sink took them; resuming at the oldest that is kept", "after", r.taken.String())
-				r.taken = resumption(r.taken, board.Span)
+				next := resumption(r.taken, board.Span)
+				log.Error("the log no longer has the sink's place; skipping events", "from", r.taken.String(), "to", next.String())
+				r.taken = next
 				continue
 			}
 		}

@@ -42,7 +42,7 @@ type Config struct {
 
 // View is the coordinator's own copy of the board and the report.
 type View interface {
-	// Board returns the latest board, and a channel that is closed at the next.
+	// Board returns the latest board, and a channel that is closed at the next refresh request.
 	Board() (ports.Board, <-chan struct{})
 	// SetReport shows a report at once, ahead of the database. backlog counts the
 	// workers with unsaved changes.
@@ -128,7 +128,8 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 
 // takeStock compares the inheritance with the configuration. It returns stand-ins
 // for the withdrawn backends that still have instances, and a memo that forgets
-// the others and starts each new sink at head.
+// the others. A sink that is new, or whose place is in another log, starts at
+// head, which comes before this term's first event.
 func (t *term) takeStock(inherited *ports.Inheritance, head domain.Cursor) (withdrawn []*discovery.Backend, memo ports.Memo) {
 	inUse := map[string]bool{}
 	for _, backend := range t.Backends {
@@ -149,7 +150,7 @@ func (t *term) takeStock(inherited *ports.Inheritance, head domain.Cursor) (with
 	memo.Progress = map[string]domain.Cursor{}
 	for _, courier := range t.Couriers {
 		name := courier.Sink.Name()
-		if progress[name] = inherited.Progress[name]; progress[name].IsZero() {
+		if progress[name] = inherited.Progress[name]; progress[name].Log != head.Log {
 			progress[name], memo.Progress[name] = head, head
 		}
 	}

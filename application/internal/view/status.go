@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -17,6 +18,7 @@ func (v *View) Status(ctx context.Context) domain.DiscoveryStatus {
 	status := domain.DiscoveryStatus{
 		Report: v.report, Census: v.census, Leader: v.backlog != nil, DatabaseError: v.databaseError, Now: time.Now(),
 	}
+	status.WriteError = cmp.Or(v.electionError, status.WriteError)
 	v.mu.Unlock()
 	if status.DatabaseError == "" && censusErr != nil {
 		status.DatabaseError = censusErr.Error()

@@ -38,8 +38,11 @@ type View struct {
 	// backlog is set while this coordinator leads.
 	backlog       func() int
 	databaseError string
-	census        domain.Census
-	countedAt     domain.Cursor
+	// failedElections counts those in a row that failed while the database answered.
+	failedElections int
+	electionError   string
+	census          domain.Census
+	countedAt       domain.Cursor
 }
 
 // New returns a view that also reads the board whenever outdated is raised.
@@ -144,6 +147,24 @@ func (v *View) NoteDatabase(err error) {
 	}
 	v.databaseError = text
 	v.changed.Ring()
+}
+
+// NoteElection records how an attempt to lead went. A database that answers reads
+// but takes no writes shows only here, since no leader is left to report it.
+func (v *View) NoteElection(err error) {
+	const patience = 4 // fewer may be the edge of an outage
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	text := ""
+	if err == nil || v.databaseError != "" {
+		v.failedElections = 0
+	} else if v.failedElections++; v.failedElections >= patience {
+		text = "elect a leader: " + err.Error()
+	}
+	if text != v.electionError {
+		v.electionError = text
+		v.changed.Ring()
+	}
 }
 
 // Board returns the latest board, and a channel that is closed at the next refresh request.
