@@ -12,7 +12,7 @@ import (
 
 // directTick is how often direct heartbeats are saved and timeouts are checked.
 func (c *Coordinator) directTick() time.Duration {
-	return min(max(c.config.DirectTimeout/20, minInterval), 500*time.Millisecond)
+	return min(max(c.config.DirectTimeout/20, minInterval), time.Second)
 }
 
 // DirectPhase says how far direct registration has been phased out.

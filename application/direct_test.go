@@ -32,7 +32,7 @@ func TestDirectWorkerLivesByItsHeartbeatsAlone(t *testing.T) {
 		silent := f.register("silent/1")
 		f.wait(timeout)
 		f.expect("silent", registered)
-		f.wait(2 * time.Second)
+		f.wait(3 * time.Second)
 		f.expect("silent", registered, expired)
 
 		f.wait(10 * ttl)
@@ -83,7 +83,7 @@ func TestDirectTimeoutsStartAfreshAfterWeCouldNotListen(t *testing.T) {
 				outage(f)
 				f.wait(timeout - time.Second)
 				f.keepBeating(f.node, live, "live/1")
-				f.wait(3 * time.Second)
+				f.wait(4 * time.Second)
 				f.expect("live", registered)
 				f.expect("dead", registered, expired)
 			})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/domain"
@@ -84,8 +85,19 @@ func (a attempt) run(ctx context.Context, e engine) (ports.Commit, error) {
 	return ports.Commit{Changes: changes, Refused: a.refused}, nil
 }
 
+// planShare is how many workers repay a goroutine of their own.
+const planShare = 256
+
+// draft is one worker on its way from an outcome to a save.
+type draft struct {
+	found   *found
+	outcome domain.Outcome
+	save    *save
+	err     error
+}
+
 func (a *attempt) plan(state loaded) []*save {
-	var saves []*save
+	drafts := make([]draft, 0, len(a.authorities))
 	decided := make(map[string]bool, len(a.authorities))
 	for _, authority := range a.authorities {
 		if decided[authority] {
@@ -96,17 +108,36 @@ func (a *attempt) plan(state loaded) []*save {
 		if f == nil {
 			f = nothingUnder(authority)
 		}
-		s, err := planSave(f, a.decide(f.Stored), state.now)
-		if err == nil && s != nil && a.careful && s.outcome.WriteRow {
-			err = checkProtocol(s.outcome.Row.Spec.Protocol, a.protocols)
-		}
-		if err != nil {
-			a.refuse(authority, err)
-		} else if s != nil {
-			saves = append(saves, s)
+		drafts = append(drafts, draft{found: f, outcome: a.decide(f.Stored)})
+	}
+
+	// Encoding is most of the time in which the log is locked and the database idle.
+	var encoding sync.WaitGroup
+	for share := range slices.Chunk(drafts[min(planShare, len(drafts)):], planShare) {
+		encoding.Go(func() { a.encode(share, state.now) })
+	}
+	a.encode(drafts[:min(planShare, len(drafts))], state.now)
+	encoding.Wait()
+
+	var saves []*save
+	for i := range drafts {
+		if d := &drafts[i]; d.err != nil {
+			a.refuse(d.found.Worker.Authority, d.err)
+		} else if d.save != nil {
+			saves = append(saves, d.save)
 		}
 	}
 	return saves
+}
+
+func (a *attempt) encode(drafts []draft, now time.Time) {
+	for i := range drafts {
+		d := &drafts[i]
+		d.save, d.err = planSave(d.found, d.outcome, now)
+		if d.err == nil && d.save != nil && a.careful && d.outcome.WriteRow {
+			d.err = checkProtocol(d.outcome.Row.Spec.Protocol, a.protocols)
+		}
+	}
 }
 
 func (a *attempt) refuse(authority string, why error) {

@@ -4,6 +4,8 @@ package serve
 import (
 	"context"
 	"log/slog"
+	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -23,6 +25,10 @@ import (
 // noGrace stands for --loss-grace 0, which the application would take for its default.
 const noGrace = 10 * time.Millisecond
 
+// gcPercent suits a small live heap beside the garbage of each listing: at Go's
+// default the collector takes a sixth of the coordinator's time.
+const gcPercent = 200
+
 // Coordinator is the command that runs a coordinator.
 type Coordinator struct {
 	Stores
@@ -30,6 +36,9 @@ type Coordinator struct {
 }
 
 func (c *Coordinator) Run(ctx context.Context, log *slog.Logger) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	return service.Run(ctx, log, c.module())
 }
 
