@@ -25,7 +25,7 @@ generate: ## Regenerate the GraphQL code from graph/schema
 	go tool gqlgen generate
 
 $(BROWSER)/node_modules: $(BROWSER)/package-lock.json
-	cd $(BROWSER) && npm ci --no-audit --no-fund
+	cd $(BROWSER) && npm ci --prefer-offline --no-audit --no-fund
 	@touch $@
 
 web: $(BROWSER)/node_modules ## Type-check and rebuild the committed browser bundle
