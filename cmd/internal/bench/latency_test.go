@@ -7,8 +7,9 @@ import (
 
 const (
 	samplesPerRound = 200
+	warmUpSamples   = 30
 	// breather lets each change meet an idle system, as real ones do.
-	breather = 2 * time.Millisecond
+	breather = time.Millisecond
 )
 
 // latencies run from the start of a worker's write until a subscriber has the event.
@@ -39,9 +40,13 @@ func (r *run) measureLatency() (l latencies) {
 		deliver()
 	})
 
-	for round := -1; round < rounds; round++ { // the first warms up
+	for round := range rounds + 1 {
+		count := samplesPerRound
+		if round == 0 {
+			count = warmUpSamples
+		}
 		var timings [4][]float64
-		for range samplesPerRound {
+		for range count {
 			n := r.newcomer()
 			record := recordOf(n)
 			for i, sample := range []func() float64{
@@ -54,7 +59,7 @@ func (r *run) measureLatency() (l latencies) {
 				timings[i] = append(timings[i], sample())
 			}
 		}
-		if round >= 0 {
+		if round > 0 {
 			l.join, l.floorJoin = append(l.join, timings[0]), append(l.floorJoin, timings[1])
 			l.leave, l.floorLeave = append(l.leave, timings[2]), append(l.floorLeave, timings[3])
 		}
