@@ -54,6 +54,8 @@ func (c *Cluster) Failover(shard int) {
 	c.t.Helper()
 	replica := c.startNode()
 	replica.Do(c.meet...)
+	// A takeover claims only the slots that the replica has heard of.
+	replica.Await("the replica to know every slot", func() bool { return replica.says("cluster_state:ok", "CLUSTER", "INFO") })
 	masterID, replicaID := c.Masters[shard].Do("CLUSTER", "MYID"), replica.Do("CLUSTER", "MYID").(string)
 	replica.Await("the replica to follow", func() bool { return replica.says("OK", "CLUSTER", "REPLICATE", masterID) })
 	replica.Await("the replica to be in step", func() bool { return replica.says("master_link_status:up", "INFO", "replication") })
