@@ -35,7 +35,7 @@ web-test: build $(BROWSER)/node_modules ## Test the pages in Chromium
 	cd $(BROWSER) && BINARY=$(CURDIR)/rollcall npm test
 
 bench: ## Measure beside Consul (from PATH), a baseline and the floor; see docs/performance.md
-	go test ./cmd/internal/bench -run '^$$' -bench . -benchtime 1x -timeout 60m -plot $(CURDIR)/docs/images/latency.svg
+	CGO_ENABLED=0 go test ./cmd/internal/bench -run '^$$' -bench . -benchtime 1x -timeout 60m -plot $(CURDIR)/docs/images/latency.svg
 
 chaos: ## Break stores, database and coordinators under 220 workers; see docs/operations.md
 	NO_SKIP=1 go test ./cmd/internal/chaos -count=1 -timeout 20m -v -run Guarantees -full
