@@ -21,7 +21,7 @@ func TestSilentWatchEndsAndTheRegistryRecovers(t *testing.T) {
 	t.Parallel()
 	proxy := adaptertest.StartProxy(t, etcdtest.Start(t).Addr())
 	registry := newRegistry(t, "etcd://"+proxy.Addr(), group)
-	before, hints := identity(t, registry), porttest.Watch(t, registry)
+	before, hints := adaptertest.Identity(t, registry), porttest.Watch(t, registry)
 	proxy.Silence()
 
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
@@ -31,7 +31,7 @@ func TestSilentWatchEndsAndTheRegistryRecovers(t *testing.T) {
 	}
 	t.Log("the watch ended:", hints.End())
 	proxy.Heal()
-	if identity(t, registry) != before {
+	if adaptertest.Identity(t, registry) != before {
 		t.Error("silence changed the identity")
 	}
 	porttest.Watch(t, registry)
@@ -51,7 +51,7 @@ func TestThreeMembersWithLeastPrivileges(t *testing.T) {
 		record := porttest.SampleRecord("edge-1")
 		adaptertest.Eventually(t, "a record's whole life", func() bool {
 			err := errors.Join(announcer.Announce(t.Context(), record, time.Hour), announcer.Announce(t.Context(), record, time.Hour))
-			listed, listErr := list(t, registry)
+			listed, listErr := adaptertest.List(t, registry)
 			return errors.Join(err, listErr, announcer.Withdraw(t.Context(), record)) == nil && listed[record.InstanceID].Leased
 		})
 		adaptertest.Eventually(t, "a watch to deliver the goodbye", func() (delivered bool) {
@@ -65,11 +65,11 @@ func TestThreeMembersWithLeastPrivileges(t *testing.T) {
 		})
 	}
 	work()
-	before := identity(t, registry)
+	before := adaptertest.Identity(t, registry)
 
 	cluster.Leader().Stop()
 	work()
-	if got := identity(t, registry); got.Name != before.Name {
+	if got := adaptertest.Identity(t, registry); got.Name != before.Name {
 		t.Errorf("a new leader changed the identity from %v to %v", before, got)
 	}
 	cluster.Leader().Stop()
@@ -79,25 +79,25 @@ func TestThreeMembersWithLeastPrivileges(t *testing.T) {
 	adaptertest.Eventually(t, "the cause to be named", func() bool {
 		return strings.Contains(errOf(registry.Probe(t.Context())).Error(), "no quorum")
 	})
-	wantError(t, registry.Watch(t.Context(), func(ports.Hint) {}), "no quorum")
+	adaptertest.WantError(t, registry.Watch(t.Context(), func(ports.Hint) {}), "no quorum")
 }
 
 func TestPasswordsAndExpiredTokens(t *testing.T) {
 	t.Parallel()
 	cluster := etcdtest.StartCluster(t, etcdtest.Options{Auth: true})
-	wantError(t, errOf(list(t, newRegistry(t, cluster.URLAs(url.UserPassword("root", "wrong")), group))), "wrong user or password")
-	wantError(t, errOf(list(t, newRegistry(t, cluster.URLAs(nil), group))), "needs a user and a password")
+	adaptertest.WantError(t, errOf(adaptertest.List(t, newRegistry(t, cluster.URLAs(url.UserPassword("root", "wrong")), group))), "wrong user or password")
+	adaptertest.WantError(t, errOf(adaptertest.List(t, newRegistry(t, cluster.URLAs(nil), group))), "needs a user and a password")
 
 	registry := newRegistry(t, cluster.URL(), group)
-	before := identity(t, registry)
+	before := adaptertest.Identity(t, registry)
 	cluster.Restart()
-	if got := identity(t, registry); got != before {
+	if got := adaptertest.Identity(t, registry); got != before {
 		t.Errorf("a restart with data changed the identity from %v to %v", before, got)
 	}
 
 	cluster.AddUser("user", secret, nil, []string{"/sorna/"})
 	announcer, admin := newAnnouncer(t, cluster.URLAs(url.UserPassword("user", secret)), group), cluster.Client()
-	record := announce(t, announcer)
+	record := adaptertest.Announce(t, announcer)
 	must(t, errOf(admin.UserChangePassword(t.Context(), "user", secret))) // ends the user's tokens, as their expiry does
 	must(t, announcer.Announce(t.Context(), record, time.Hour))
 }
@@ -106,15 +106,15 @@ func TestRestoreLowersTheRevisionButNotTheOrder(t *testing.T) {
 	t.Parallel()
 	cluster := etcdtest.StartCluster(t, etcdtest.Options{})
 	registry, announcer := newRegistry(t, cluster.URL(), group), newAnnouncer(t, cluster.URL(), group)
-	identity(t, registry)
+	adaptertest.Identity(t, registry)
 	restore := cluster.Snapshot()
-	record := announce(t, announcer)
-	before := identity(t, registry)
+	record := adaptertest.Announce(t, announcer)
+	before := adaptertest.Identity(t, registry)
 	old, err := registry.Read(t.Context(), []string{record.InstanceID})
 	must(t, err)
 
 	restore()
-	if after := identity(t, registry); after.Name == before.Name && after.Revision >= before.Revision {
+	if after := adaptertest.Identity(t, registry); after.Name == before.Name && after.Revision >= before.Revision {
 		t.Errorf("identity before a restore = %v, and after = %v", before, after)
 	}
 	restored, err := registry.Read(t.Context(), []string{record.InstanceID})
@@ -132,30 +132,30 @@ func TestProbeFailsWhileEtcdIsOutOfSpace(t *testing.T) {
 	t.Parallel()
 	cluster := etcdtest.StartCluster(t, etcdtest.Options{Args: []string{"--quota-backend-bytes", "300000"}})
 	registry, admin := newRegistry(t, cluster.URL(), group), cluster.Client()
-	if first, second := identity(t, registry), identity(t, registry); first != second {
+	if first, second := adaptertest.Identity(t, registry), adaptertest.Identity(t, registry); first != second {
 		t.Errorf("a probe changed the identity from %v to %v", first, second)
 	}
-	wantError(t, errOf(admin.Put(t.Context(), "ballast", strings.Repeat("x", 400_000))), "space exceeded")
-	wantError(t, errOf(registry.Probe(t.Context())), "out of space")
+	adaptertest.WantError(t, errOf(admin.Put(t.Context(), "ballast", strings.Repeat("x", 400_000))), "space exceeded")
+	adaptertest.WantError(t, errOf(registry.Probe(t.Context())), "out of space")
 }
 
 func TestRefusedConnectionIsNamed(t *testing.T) {
 	t.Parallel()
-	wantError(t, errOf(list(t, newRegistry(t, "etcd://user:"+secret+"@"+adaptertest.FreeAddr(t), group))), "connection refused")
+	adaptertest.WantError(t, errOf(adaptertest.List(t, newRegistry(t, "etcd://user:"+secret+"@"+adaptertest.FreeAddr(t), group))), "connection refused")
 }
 
 func TestHeartbeatRepairsTheRecord(t *testing.T) {
 	t.Parallel()
 	server := etcdtest.Start(t)
 	registry, announcer, admin := newRegistry(t, server.URL(), group), newAnnouncer(t, server.URL(), group), server.Client()
-	ctx, record := t.Context(), announce(t, announcer)
+	ctx, record := t.Context(), adaptertest.Announce(t, announcer)
 	key := registry.Key(record.InstanceID)
 	leaseOf := func() clientv3.LeaseID {
 		response, err := admin.Get(ctx, key+"/id")
 		must(t, err)
 		return clientv3.LeaseID(response.Kvs[0].Lease)
 	}
-	want, err := list(t, registry)
+	want, err := adaptertest.List(t, registry)
 	must(t, err)
 	for damage, inflict := range map[string]func() error{
 		"a lapsed lease": func() error { return errOf(admin.Revoke(ctx, leaseOf())) },
@@ -165,7 +165,7 @@ func TestHeartbeatRepairsTheRecord(t *testing.T) {
 	} {
 		must(t, inflict())
 		must(t, announcer.Announce(ctx, record, time.Hour))
-		got, err := list(t, registry)
+		got, err := adaptertest.List(t, registry)
 		if sighting := got[record.InstanceID]; err != nil || sighting.Digest != want[record.InstanceID].Digest || !sighting.Leased {
 			t.Errorf("after %s and a heartbeat: %+v, %v", damage, got, err)
 		}
@@ -194,7 +194,7 @@ func TestWatchTellsEachKindOfChange(t *testing.T) {
 	registry, announcer, admin := newRegistry(t, server.URL(), group), newAnnouncer(t, server.URL(), group), server.Client()
 	ctx, hints := t.Context(), porttest.Watch(t, registry)
 
-	record := announce(t, announcer)
+	record := adaptertest.Announce(t, announcer)
 	if got := hints.Next(); len(got.Written.Sightings) != 1 || !got.Written.Sightings[0].Leased {
 		t.Errorf("an announcement gave %+v, want the leased record", got)
 	}
@@ -218,22 +218,22 @@ func TestWatchStartsAfreshAfterACompaction(t *testing.T) {
 	server := etcdtest.Start(t)
 	proxy := adaptertest.StartProxy(t, server.Addr())
 	registry, announcer, admin := newRegistry(t, "etcd://"+proxy.Addr(), group), newAnnouncer(t, server.URL(), group), server.Client()
-	left, hints := announce(t, announcer), porttest.Watch(t, registry)
+	left, hints := adaptertest.Announce(t, announcer), porttest.Watch(t, registry)
 
 	proxy.Cut()
 	t.Log("the watch ended:", hints.End())
 	must(t, announcer.Withdraw(t.Context(), left))
-	joined := announce(t, announcer)
+	joined := adaptertest.Announce(t, announcer)
 	latest, err := admin.Put(t.Context(), "unrelated", "")
 	must(t, err)
 	must(t, errOf(admin.Compact(t.Context(), latest.Header.Revision)))
 	proxy.Heal()
 
-	identity(t, registry)
+	adaptertest.Identity(t, registry)
 	if got := porttest.Watch(t, registry).Goodbyes; len(got) != 1 || got[0].InstanceID != left.InstanceID {
 		t.Errorf("the new watch starts with %v, want the goodbye that was missed", got)
 	}
-	if listed, err := list(t, registry); err != nil || len(listed) != 1 || listed[joined.InstanceID].Content == nil {
+	if listed, err := adaptertest.List(t, registry); err != nil || len(listed) != 1 || listed[joined.InstanceID].Content == nil {
 		t.Errorf("listed %v, %v; want only the record that joined", listed, err)
 	}
 }
@@ -263,5 +263,5 @@ func TestPagesShowWholeRecordsAtOneRevision(t *testing.T) {
 		must(t, err)
 		return errOf(admin.Compact(t.Context(), latest.Header.Revision))
 	})
-	wantError(t, err, "compacted")
+	adaptertest.WantError(t, err, "compacted")
 }

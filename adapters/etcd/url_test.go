@@ -3,6 +3,7 @@ package etcd_test
 import (
 	"testing"
 
+	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
 	"github.com/appproxy-discovery/rollcall/adapters/etcd"
 )
 
@@ -25,6 +26,6 @@ func TestURLs(t *testing.T) {
 		"etcd://db?tls=true": "unknown parameter",
 		"etcd://db?ca=a.pem": "not encrypted",
 	} {
-		wantError(t, errOf(etcd.NewAnnouncer(url, group, nil)), want)
+		adaptertest.WantError(t, errOf(etcd.NewAnnouncer(url, group, nil)), want)
 	}
 }

@@ -43,10 +43,10 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"rediss://" + secure.Addr():                          "certificate",
 	} {
 		registry := newRegistry(t, url, group)
-		wantError(t, errOf(registry.Probe(t.Context())), want)
-		wantError(t, errOf(list(t, registry)), want)
-		wantError(t, errOf(registry.Read(t.Context(), []string{"a"})), want)
-		wantError(t, newAnnouncer(t, url, group).Announce(t.Context(), porttest.SampleRecord("edge-1"), time.Hour), want)
+		adaptertest.WantError(t, errOf(registry.Probe(t.Context())), want)
+		adaptertest.WantError(t, errOf(adaptertest.List(t, registry)), want)
+		adaptertest.WantError(t, errOf(registry.Read(t.Context(), []string{"a"})), want)
+		adaptertest.WantError(t, newAnnouncer(t, url, group).Announce(t.Context(), porttest.SampleRecord("edge-1"), time.Hour), want)
 	}
 	if _, err := newRegistry(t, "rediss://"+secure.Addr()+"?ca="+ca.CertFile, group).Probe(t.Context()); err == nil {
 		t.Error("a probe without a client certificate succeeded")
@@ -57,8 +57,8 @@ func TestProbeFailsWhileHeartbeatsWouldBeRefused(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	registry, announcer := newRegistry(t, server.URL(), group), newAnnouncer(t, server.URL(), group)
-	record := announce(t, announcer)
-	identity(t, registry)
+	record := adaptertest.Announce(t, announcer)
+	adaptertest.Identity(t, registry)
 	for _, fault := range []struct {
 		begin, end []any
 		want       string
@@ -68,8 +68,8 @@ func TestProbeFailsWhileHeartbeatsWouldBeRefused(t *testing.T) {
 		{[]any{"REPLICAOF", "127.0.0.1", adaptertest.FreePort(t)}, []any{"REPLICAOF", "NO", "ONE"}, "READONLY"},
 	} {
 		server.Do(fault.begin...)
-		wantError(t, errOf(registry.Probe(t.Context())), fault.want)
-		wantError(t, announcer.Announce(t.Context(), record, time.Hour), fault.want)
+		adaptertest.WantError(t, errOf(registry.Probe(t.Context())), fault.want)
+		adaptertest.WantError(t, announcer.Announce(t.Context(), record, time.Hour), fault.want)
 		server.Do(fault.end...)
 		must(t, errOf(registry.Probe(t.Context())))
 	}
@@ -80,7 +80,7 @@ func TestSteadyProbesWriteNothing(t *testing.T) {
 	server := redistest.Start(t)
 	registry := newRegistry(t, server.URL(), group)
 	for range 5 {
-		identity(t, registry)
+		adaptertest.Identity(t, registry)
 	}
 	if got := info(t, server, "Persistence", "rdb_changes_since_last_save"); got != "1" {
 		t.Errorf("five probes made %s changes, want only the first marker", got)
@@ -100,9 +100,9 @@ func TestIdentityChangesWhenRecordsMayBeLost(t *testing.T) {
 			server.Do("CONFIG", "SET", "maxmemory", 0)
 		},
 	} {
-		announce(t, announcer)
-		before := identity(t, registry)
-		if fault(); identity(t, registry) == before {
+		adaptertest.Announce(t, announcer)
+		before := adaptertest.Identity(t, registry)
+		if fault(); adaptertest.Identity(t, registry) == before {
 			t.Errorf("the identity outlived %s", name)
 		}
 	}
@@ -113,8 +113,8 @@ func TestProbeWorksWithoutINFO(t *testing.T) {
 	server := redistest.StartWith(t, redistest.Options{Config: []string{`rename-command INFO ""`, `rename-command CONFIG ""`}})
 	registry := newRegistry(t, server.URL(), group)
 	porttest.Watch(t, registry)
-	before := identity(t, registry)
-	if server.RestartEmpty(); identity(t, registry) == before {
+	before := adaptertest.Identity(t, registry)
+	if server.RestartEmpty(); adaptertest.Identity(t, registry) == before {
 		t.Error("the identity outlived a restart without data")
 	}
 }
@@ -123,14 +123,14 @@ func TestHugeKeysAreRejectedAlone(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	registry := newRegistry(t, server.URL(), group)
-	record := announce(t, newAnnouncer(t, server.URL(), group))
+	record := adaptertest.Announce(t, newAnnouncer(t, server.URL(), group))
 	server.Do("HSET", registry.Key("long"), "display_name", `"edge-2"`, "labels", strings.Repeat("x", 4<<20))
 	server.Do("EVAL", "for i = 1, 50000 do redis.call('HSET', KEYS[1], i, i) end return 1", 1, registry.Key("wide"))
-	listed, err := list(t, registry)
+	listed, err := adaptertest.List(t, registry)
 	must(t, err)
 	must(t, errOf(listed[record.InstanceID].Content.Decode()))
-	wantError(t, errOf(listed["long"].Content.Decode()), "larger than 64 KiB")
-	wantError(t, errOf(listed["wide"].Content.Decode()), "larger than 64 KiB")
+	adaptertest.WantError(t, errOf(listed["long"].Content.Decode()), "larger than 64 KiB")
+	adaptertest.WantError(t, errOf(listed["wide"].Content.Decode()), "larger than 64 KiB")
 	if got := listed["long"].TTL; got != 0 {
 		t.Errorf("TTL of a key without one = %v", got)
 	}
@@ -140,7 +140,7 @@ func TestListingSpansScansAndBatches(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	fill(server, 2500, 10000)
-	listed, err := list(t, newRegistry(t, server.URL(), group))
+	listed, err := adaptertest.List(t, newRegistry(t, server.URL(), group))
 	if err != nil || len(listed) != 2500 {
 		t.Errorf("listed %d records, %v; want 2500", len(listed), err)
 	}
@@ -163,15 +163,15 @@ func TestOnlyChangesArePublished(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	announcer := newAnnouncer(t, server.URL(), group)
-	record := announce(t, announcer)
+	record := adaptertest.Announce(t, announcer)
 	hints := porttest.Watch(t, newRegistry(t, server.URL(), group))
 
 	must(t, announcer.Announce(t.Context(), record, time.Hour))
-	announce(t, newAnnouncer(t, "redis://"+server.Addr()+"/1", group))
+	adaptertest.Announce(t, newAnnouncer(t, "redis://"+server.Addr()+"/1", group))
 	for _, junk := range []string{"{", "{}", `{"event":"goodbye","id":"a","authority":"\u0000"}`} {
 		server.Do("PUBLISH", "rollcall.appproxy-worker.hints.0", junk)
 	}
-	next := announce(t, announcer)
+	next := adaptertest.Announce(t, announcer)
 	if got := hints.Next(); !slices.Equal(got.Touched, []string{next.InstanceID}) {
 		t.Errorf("hint = %+v, want only the new record", got)
 	}
@@ -190,7 +190,7 @@ func TestKeyspaceNotificationsAreUsedWhereOn(t *testing.T) {
 	registry, announcer := newRegistry(t, as(cluster.URL(), "coordinator"), group), newAnnouncer(t, cluster.URL(), group)
 	var records []domain.Record
 	for range 12 {
-		records = append(records, announce(t, announcer))
+		records = append(records, adaptertest.Announce(t, announcer))
 	}
 	hints := porttest.Watch(t, registry)
 	if hints.Mode != "pub/sub and keyspace notifications" {
@@ -210,20 +210,20 @@ func TestSentinelFailoverEndsTheWatchAndChangesTheIdentity(t *testing.T) {
 	s := redistest.StartSentinel(t, redistest.Options{CA: adaptertest.NewCA(t), Password: secret})
 	s.Master.Do("CONFIG", "SET", "notify-keyspace-events", "KA")
 	registry, announcer := newRegistry(t, s.URL(), group), newAnnouncer(t, s.URL(), group)
-	before, hints := identity(t, registry), porttest.Watch(t, registry)
+	before, hints := adaptertest.Identity(t, registry), porttest.Watch(t, registry)
 
 	s.Failover()
 	t.Log("the watch ended:", hints.End())
-	adaptertest.Eventually(t, "a new identity", func() bool { return identity(t, registry) != before })
+	adaptertest.Eventually(t, "a new identity", func() bool { return adaptertest.Identity(t, registry) != before })
 	after := porttest.Watch(t, registry)
 	if hints.Mode == after.Mode || after.Mode != "pub/sub" {
 		t.Errorf("modes = %q and then %q, want each server's own", hints.Mode, after.Mode)
 	}
-	record := announce(t, announcer)
+	record := adaptertest.Announce(t, announcer)
 	if got := after.Next(); !slices.Equal(got.Touched, []string{record.InstanceID}) {
 		t.Errorf("hint after the failover = %+v", got)
 	}
-	wantError(t, errOf(newRegistry(t, strings.Replace(s.URL(), "/main/", "/other/", 1), group).Probe(t.Context())), "no master of that name")
+	adaptertest.WantError(t, errOf(newRegistry(t, strings.Replace(s.URL(), "/main/", "/other/", 1), group).Probe(t.Context())), "no master of that name")
 }
 
 func TestOneShardOfAClusterFails(t *testing.T) {
@@ -231,11 +231,11 @@ func TestOneShardOfAClusterFails(t *testing.T) {
 	cluster := redistest.StartCluster(t, redistest.Options{CA: adaptertest.NewCA(t)})
 	registry, announcer := newRegistry(t, cluster.URL(), group), newAnnouncer(t, cluster.URL(), group)
 	for range 30 {
-		announce(t, announcer)
+		adaptertest.Announce(t, announcer)
 	}
-	seen := []domain.StoreIdentity{identity(t, registry)}
+	seen := []domain.StoreIdentity{adaptertest.Identity(t, registry)}
 	expectNewIdentity := func(after string) {
-		now := identity(t, registry)
+		now := adaptertest.Identity(t, registry)
 		if slices.Contains(seen, now) {
 			t.Errorf("the identity outlived %s", after)
 		}
@@ -247,7 +247,7 @@ func TestOneShardOfAClusterFails(t *testing.T) {
 	t.Log("the watch ended:", hints.End())
 	expectNewIdentity("a failover")
 	adaptertest.Eventually(t, "a whole listing", func() bool {
-		listed, err := list(t, registry)
+		listed, err := adaptertest.List(t, registry)
 		return err == nil && len(listed) == 30
 	})
 	for i, master := range cluster.Masters {
@@ -255,7 +255,7 @@ func TestOneShardOfAClusterFails(t *testing.T) {
 		expectNewIdentity(fmt.Sprint("a flush of shard ", i))
 	}
 	cluster.Masters[2].Kill()
-	if _, err := list(t, registry); err == nil {
+	if _, err := adaptertest.List(t, registry); err == nil {
 		t.Error("a listing without one shard succeeded")
 	}
 	if _, err := registry.Probe(t.Context()); err == nil {
@@ -267,7 +267,7 @@ func TestClusterNodeIsNotTakenForASingleServer(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, redistest.Options{})
 	for _, master := range cluster.Masters {
-		wantError(t, errOf(newRegistry(t, master.URL(), group).Probe(t.Context())), "redis+cluster://")
+		adaptertest.WantError(t, errOf(newRegistry(t, master.URL(), group).Probe(t.Context())), "redis+cluster://")
 	}
 }
 
@@ -275,7 +275,7 @@ func TestSilentConnectionIsNoticedAndReplaced(t *testing.T) {
 	t.Parallel()
 	proxy := adaptertest.StartProxy(t, redistest.Start(t).Addr())
 	registry := newRegistry(t, "redis://"+proxy.Addr(), group)
-	before, hints := identity(t, registry), porttest.Watch(t, registry)
+	before, hints := adaptertest.Identity(t, registry), porttest.Watch(t, registry)
 	proxy.Silence()
 
 	ctx, cancel := context.WithCancel(t.Context())
@@ -285,7 +285,7 @@ func TestSilentConnectionIsNoticedAndReplaced(t *testing.T) {
 	}
 	t.Log("the watch ended:", hints.End())
 	proxy.Heal()
-	if identity(t, registry) != before {
+	if adaptertest.Identity(t, registry) != before {
 		t.Error("silence changed the identity")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
 	"github.com/appproxy-discovery/rollcall/adapters/redis"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -49,6 +50,6 @@ func TestBadURLIsRefusedWithoutShowingThePassword(t *testing.T) {
 			t.Errorf("NewRegistry(%s) = %v, want a FieldError about %q", url, err, want)
 		}
 	}
-	wantError(t, errOf(redis.NewAnnouncer("redis://cache", "a/b", nil)), "service-group")
-	wantError(t, errOf(redis.NewLiveness("etcd://cache")), "backendai-redis")
+	adaptertest.WantError(t, errOf(redis.NewAnnouncer("redis://cache", "a/b", nil)), "service-group")
+	adaptertest.WantError(t, errOf(redis.NewLiveness("etcd://cache")), "backendai-redis")
 }
