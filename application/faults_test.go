@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +28,45 @@ type faultyRegistry struct {
 	// stalledUntil holds probes and reads up, in Unix nanoseconds.
 	stalledUntil atomic.Int64
 	listings     atomic.Int64
+
+	mu sync.Mutex // guards shown
+	// shown has each complete listing and each hint that the coordinator was given.
+	shown []showing
+}
+
+type showing struct {
+	at     time.Time
+	hinted []string
+	// listed has each instance's heartbeat; it is nil for a hint.
+	listed map[string]time.Time
+}
+
+func (r *faultyRegistry) show(s showing) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.at = time.Now().Truncate(time.Microsecond) // as an event's time is
+	r.shown = append(r.shown, s)
+}
+
+// shownBy tells whether, by the given time, the coordinator had been shown the
+// instance, and whether its heartbeat had changed from one listing to the next.
+func (r *faultyRegistry) shownBy(instanceID string, by time.Time) (shown, beating bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var previous map[string]time.Time
+	for _, s := range r.shown {
+		if s.at.After(by) {
+			break
+		}
+		was, wasListed := previous[instanceID]
+		now, isListed := s.listed[instanceID]
+		shown = shown || isListed || slices.Contains(s.hinted, instanceID)
+		beating = beating || wasListed && isListed && !now.Equal(was)
+		if s.listed != nil {
+			previous = s.listed
+		}
+	}
+	return shown, beating
 }
 
 func pause(ctx context.Context, d time.Duration) error {
@@ -58,6 +98,13 @@ func (r *faultyRegistry) List(ctx context.Context, page func(ports.Reading) erro
 			return 0, errors.New("one shard did not answer")
 		}
 	}
+	listed := map[string]time.Time{}
+	for _, p := range pages {
+		for _, sighting := range p.Sightings {
+			listed[sighting.InstanceID] = sighting.HeartbeatAt
+		}
+	}
+	r.show(showing{listed: listed})
 	return order, nil
 }
 
@@ -79,6 +126,7 @@ func (r *faultyRegistry) Probe(ctx context.Context) (domain.StoreIdentity, error
 func (r *faultyRegistry) Watch(ctx context.Context, hint func(ports.Hint)) error {
 	return r.Registry.Watch(ctx, func(h ports.Hint) {
 		if !r.deaf.Load() {
+			r.show(showing{hinted: slices.Clone(h.Touched)})
 			hint(h)
 		}
 	})

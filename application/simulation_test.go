@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -76,15 +77,34 @@ type simulation struct {
 	count      int
 }
 
+// The kinds of worker.
+const (
+	withTTL = iota
+	withoutTTL
+	registering
+)
+
+func kindOf(worker int) int { return worker % 3 }
+
 type process struct {
 	record domain.Record
 	stop   func()
 }
 
-// spell is a time in which a worker's heartbeats were unbroken; to is zero while it lasts.
+// spell is the life of one process. Many things happen at one instant of the fake
+// clock, so its bounds are places in the log: it ran for events in (after, upTo].
 type spell struct {
-	instanceID string
-	from, to   time.Time
+	instanceID  string
+	after, upTo int64
+	// hintLost means that only a listing could find it, and slowClock that its
+	// record looked stale at first sight.
+	hintLost, slowClock bool
+}
+
+func (s *simulation) head() domain.Cursor {
+	board, err := s.db.Board(s.t.Context())
+	s.must(err)
+	return board.Span.Head
 }
 
 func (s *simulation) coordinators() []*node { return []*node{s.nodes[0].Load(), s.nodes[1].Load()} }
@@ -96,14 +116,15 @@ func (s *simulation) join(at step) {
 	s.count++
 	record := recordOf(fmt.Sprintf("edge-%d/%d", at.Worker, s.count))
 	var id uuid.UUID
+	kind := kindOf(at.Worker)
 	heartbeat := []func(context.Context){
-		func(ctx context.Context) { _ = s.registry.Announce(ctx, record, simTTL) },
-		func(ctx context.Context) { // no TTL, and a clock of its own
+		withTTL: func(ctx context.Context) { _ = s.registry.Announce(ctx, record, simTTL) },
+		withoutTTL: func(ctx context.Context) { // and with a clock of its own
 			if _, err := s.registry.Probe(ctx); err == nil {
 				s.registry.Put(memory.Entry{Record: record, HeartbeatAt: time.Now().Add(at.Skew)})
 			}
 		},
-		func(ctx context.Context) {
+		registering: func(ctx context.Context) {
 			for _, n := range s.coordinators() {
 				if id == uuid.Nil {
 					worker, _ := n.Register(ctx, record)
@@ -113,9 +134,13 @@ func (s *simulation) join(at step) {
 				}
 			}
 		},
-	}[at.Worker%3]
+	}[kind]
+	s.spells[record.Authority] = append(s.spells[record.Authority], spell{
+		instanceID: record.InstanceID, after: s.head().Seq, upTo: math.MaxInt64,
+		hintLost:  kind == withoutTTL || kind == withTTL && s.link.deaf.Load(),
+		slowClock: kind == withoutTTL && at.Skew < 0,
+	})
 	s.running[at.Worker] = process{record, s.every(simBeat, heartbeat)}
-	s.spells[record.Authority] = append(s.spells[record.Authority], spell{instanceID: record.InstanceID, from: time.Now()})
 }
 
 func (s *simulation) end(worker int, politely bool) {
@@ -126,8 +151,8 @@ func (s *simulation) end(worker int, politely bool) {
 	p.stop()
 	delete(s.running, worker)
 	spells := s.spells[p.record.Authority]
-	spells[len(spells)-1].to = time.Now()
-	if politely && worker%3 == 0 {
+	spells[len(spells)-1].upTo = s.head().Seq
+	if politely && kindOf(worker) == withTTL {
 		s.withdraw(p.record.InstanceID)
 	}
 }
@@ -166,12 +191,14 @@ func TestSimulatedFleetKeepsEveryPromise(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			script := scripts.Example(seed)
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Logf("script: %+v", script)
+				}
+			})
 			withFleet(t, func(_ *testing.T, f *fleet) { simulate(f, script) }, func(c *application.CoordinatorConfig) {
 				c.PollInterval, c.LossGrace, c.StaleAfter, c.DirectTimeout = time.Second, simGrace, 5*simBeat, simTTL
 			})
-			if t.Failed() {
-				t.Logf("script: %+v", script)
-			}
 		})
 	}
 }
@@ -180,9 +207,7 @@ func simulate(f *fleet, script []step) {
 	s := &simulation{fleet: f, running: map[int]process{}, spells: map[string][]spell{}}
 	s.nodes[0].Store(f.node)
 	s.nodes[1].Store(f.start())
-	board, err := f.db.Board(f.t.Context())
-	f.must(err)
-	s.origin = board.Span.Head
+	s.origin = s.head()
 	s.unfollow = s.subscriber.follow(f, s.coordinators()[1], s.origin)
 	s.join(step{})
 	for _, at := range script {
@@ -231,23 +256,25 @@ func (s *simulation) checkEventsReplayToTheTable() {
 	}
 }
 
-// checkNoFalseLost allows a LOST only for the end of a process that the table
-// knew: each such end explains one, and a process that runs explains none.
+// checkNoFalseLost allows no LOST while a process of that worker runs, unless the
+// coordinator cannot have known of the process.
 func (s *simulation) checkNoFalseLost() {
-	losses := map[string]int{}
 	for _, e := range s.events() {
 		if e.Kind != domain.StatusEvent || e.To != domain.Lost {
 			continue
 		}
-		losses[e.Authority]++
-		ends := 0
 		for _, spell := range s.spells[e.Authority] {
-			if !spell.to.IsZero() && !spell.to.After(e.At) {
-				ends++
+			if spell.after < e.Cursor.Seq && e.Cursor.Seq <= spell.upTo && !s.unknownAt(spell, e.At) {
+				s.t.Errorf("false LOST: %+v, during %+v", e, spell)
 			}
 		}
-		if losses[e.Authority] > ends {
-			s.t.Errorf("false LOST: %+v, after %d ends in %+v", e, ends, s.spells[e.Authority])
-		}
 	}
+}
+
+// unknownAt is the one case of "What the rules cannot know", in
+// docs/architecture.md, that the script can bring about: a replacement whose hint
+// was lost, before a listing has shown it alive.
+func (s *simulation) unknownAt(spell spell, at time.Time) bool {
+	shown, beating := s.link.shownBy(spell.instanceID, at)
+	return spell.hintLost && (!shown || spell.slowClock && !beating)
 }
