@@ -1,10 +1,11 @@
 # Building and testing need only Go. The web targets need Node.js 20 or newer.
 BROWSER := adapters/webui/browser
+BASELINE = cmd/internal/compattest/testdata/release-$(RELEASE)
 GOLANGCI_LINT ?= golangci-lint
 # The race detector needs a C compiler; without one the tests run unraced.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build dev test lint generate web web-test chaos soak bench
+.PHONY: build dev test lint generate web web-test chaos soak bench baseline
 
 build: ## Build ./rollcall
 	CGO_ENABLED=0 go build ./cmd/rollcall
@@ -42,3 +43,10 @@ chaos: ## Break stores, database and coordinators under 220 workers; see docs/op
 
 soak: ## Churn for ten minutes, and fail unless goroutines and memory stay flat
 	NO_SKIP=1 go test ./cmd/internal/chaos -count=1 -timeout 30m -v -run Leaks -soak 10m
+
+baseline: ## Record this commit as release-$(RELEASE), which every later one must keep working
+	@test -n "$(RELEASE)" || { echo "Name the release: make baseline RELEASE=2" >&2; exit 2; }
+	mkdir $(BASELINE)
+	git archive -9 --output $(BASELINE)/source.zip HEAD -- . \
+		':!*_test.go' ':!*/testdata/*' ':!docs' ':!$(BROWSER)' ':!adapters/webui/dist/*/*' ':!adapters/adaptertest' ':!cmd/internal/*test' ':!cmd/internal/harness'
+	NO_SKIP=1 go test ./cmd/internal/compattest ./cmd/rollcall -count=1 -run 'OnlyGrow' -record release-$(RELEASE)

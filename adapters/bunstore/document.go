@@ -13,6 +13,9 @@ import (
 
 // workerDocument is the stored form of a worker. Its keys are short because a
 // large fleet writes them often, and its times are Unix microseconds.
+//
+// Add no key, here or in its parts: a coordinator of release 1 drops those that it
+// does not know when it rewrites a worker. Use a new table or a nullable column.
 type workerDocument struct {
 	ID              uuid.UUID          `json:"id"`
 	Status          domain.Status      `json:"status"`

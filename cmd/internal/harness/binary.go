@@ -25,25 +25,40 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
+// RunDir is a directory that lasts for the whole run.
+func RunDir(t testing.TB) string {
+	t.Helper()
+	if buildDir == "" {
+		t.Fatal("call harness.Main from TestMain")
+	}
+	return buildDir
+}
+
+// Program is the path of a rollcall binary. The zero value stands for [Binary].
+type Program string
+
+// Build compiles, to path, the rollcall command of the module that holds dir.
+func Build(dir, path string) error {
+	command := exec.Command("go", "build", "-buildvcs=false", "-o", path, "github.com/appproxy-discovery/rollcall/cmd/rollcall")
+	command.Dir, command.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("build rollcall: %w\n%s", err, output)
+	}
+	return nil
+}
+
 var build = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("BINARY"); path != "" {
 		return filepath.Abs(path)
 	}
 	path := filepath.Join(buildDir, "rollcall")
-	command := exec.Command("go", "build", "-buildvcs=false", "-o", path, "github.com/appproxy-discovery/rollcall/cmd/rollcall")
-	command.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := command.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build rollcall: %w\n%s", err, output)
-	}
-	return path, nil
+	return path, Build(".", path)
 })
 
 // Binary is the path in the variable BINARY, or else of a build made once per run.
 func Binary(t testing.TB) string {
 	t.Helper()
-	if buildDir == "" {
-		t.Fatal("call harness.Main from TestMain")
-	}
+	RunDir(t)
 	path, err := build()
 	if err != nil {
 		t.Fatal(err)
@@ -54,15 +69,29 @@ func Binary(t testing.TB) string {
 // Start starts rollcall in an empty directory.
 func Start(t testing.TB, args ...string) *adaptertest.Process {
 	t.Helper()
-	return StartWithEnv(t, nil, args...)
+	return Program("").Start(t, args...)
 }
 
 // StartWithEnv is Start with more variables, each NAME=value.
 func StartWithEnv(t testing.TB, env []string, args ...string) *adaptertest.Process {
 	t.Helper()
+	return Program("").start(t, env, args)
+}
+
+// Start starts the program in an empty directory.
+func (p Program) Start(t testing.TB, args ...string) *adaptertest.Process {
+	t.Helper()
+	return p.start(t, nil, args)
+}
+
+func (p Program) start(t testing.TB, env, args []string) *adaptertest.Process {
+	t.Helper()
+	if p == "" {
+		p = Program(Binary(t))
+	}
 	dir := t.TempDir()
 	env = append([]string{"TMPDIR=" + dir}, env...)
-	return adaptertest.StartProcess(t, adaptertest.Command{Path: Binary(t), Args: args, Env: env, Dir: dir})
+	return adaptertest.StartProcess(t, adaptertest.Command{Path: string(p), Args: args, Env: env, Dir: dir})
 }
 
 // Result is what a finished command left.
@@ -82,5 +111,11 @@ func Run(t testing.TB, args ...string) Result {
 // after its authority, unless args say otherwise.
 func StartWorker(t testing.TB, authority string, args ...string) *adaptertest.Process {
 	t.Helper()
-	return Start(t, append([]string{"worker", "--authority", authority, "--hostname", authority + ".test", "--port-range", "10205-10300"}, args...)...)
+	return Program("").StartWorker(t, authority, args...)
+}
+
+// StartWorker is [StartWorker] with this program.
+func (p Program) StartWorker(t testing.TB, authority string, args ...string) *adaptertest.Process {
+	t.Helper()
+	return p.Start(t, append([]string{"worker", "--authority", authority, "--hostname", authority + ".test", "--port-range", "10205-10300"}, args...)...)
 }

@@ -21,6 +21,8 @@ type Coordinator struct {
 	*adaptertest.Process
 	URL    string
 	Client *client.Client
+	// Program is what the next start runs.
+	Program Program
 
 	t    testing.TB
 	args []string
@@ -51,7 +53,7 @@ func StartCoordinator(t testing.TB, args ...string) *Coordinator {
 // only until it is live.
 func (c *Coordinator) Launch(args ...string) {
 	c.t.Helper()
-	c.Process = Start(c.t, slices.Concat(c.args, args)...)
+	c.Process = c.Program.Start(c.t, slices.Concat(c.args, args)...)
 	c.Await("the coordinator to be live", func() bool { return c.Probe("/health/livez") == http.StatusOK })
 }
 

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/appproxy-discovery/rollcall/cmd/internal/compattest"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
+)
+
+// dryRun takes rollcall's command line, and stops before the command runs.
+type dryRun struct {
+	Commands commands `embed:""`
+	parsed   *kong.Context
+}
+
+func (d *dryRun) AfterApply(parsed *kong.Context) error {
+	d.parsed = parsed
+	return errors.New("not run")
+}
+
+// parse returns nil if the arguments are refused.
+func parse(t *testing.T, environ []string, args ...string) *kong.Context {
+	var d dryRun
+	cli.Main(t.Context(), &d, cli.Process{Args: args, Environ: environ, Stdout: io.Discard, Stderr: io.Discard})
+	return d.parsed
+}
+
+// flagTrial tries ways to set one flag of one command.
+type flagTrial struct {
+	*kong.Flag
+	t *testing.T
+	// command is the shortest command line that is accepted.
+	command []string
+}
+
+// value is what the flag is left with, or "" if the arguments are refused.
+func (f flagTrial) value(environ []string, args ...string) string {
+	if parsed := parse(f.t, environ, slices.Concat(f.command, args)...); parsed != nil {
+		for _, flag := range parsed.Flags() {
+			if flag.Name == f.Name {
+				return fmt.Sprint(reflect.Indirect(flag.Target))
+			}
+		}
+	}
+	return ""
+}
+
+func (f flagTrial) given(text string) string { return f.value(nil, "--"+f.Name+"="+text) }
+
+// samples returns values that the flag takes: all of an enum's, else one that shows its type.
+func (f flagTrial) samples() []string {
+	if f.Enum != "" {
+		return f.EnumSlice()
+	}
+	for _, text := range []string{"text", "key=value", "10.0.0.0/8", "10205-10300", "77s", "77", "true"} {
+		if f.given(text) != "" {
+			return []string{text}
+		}
+	}
+	f.t.Fatalf("%s --%s takes none of the sample values: add one", f.command[0], f.Name)
+	return nil
+}
+
+func (f flagTrial) describe(flags, keys compattest.Facts) {
+	subject, unset, samples := f.command[0]+" --"+f.Name, f.value(nil), f.samples()
+	for _, text := range samples {
+		flags.Add(subject, "takes "+text)
+	}
+	// The sample must differ from the default, or any way to set it would seem to work.
+	text := samples[slices.IndexFunc(samples, func(text string) bool { return f.given(text) != unset })]
+	set, flag := f.given(text), "--"+f.Name+"="+text
+	twice := f.value(nil, flag, flag)
+	for fact, holds := range map[string]bool{
+		"defaults to " + unset:   f.HasDefault,
+		"is -" + string(f.Short): f.Short != 0,
+		"needs no value":         f.IsBool(),
+		"takes 0":                text != "text" && !f.IsBool() && f.given("0") != "",
+		"repeats":                twice != "" && twice != set,
+		"splits at commas":       f.IsSlice() && f.given(text+","+text) == twice,
+	} {
+		if holds {
+			flags.Add(subject, fact)
+		}
+	}
+
+	file := filepath.Join(f.t.TempDir(), "rollcall.toml")
+	line := fmt.Sprintf("%s = %q", f.Name, text)
+	for way, content := range map[string]string{
+		"top level":              line,
+		"with underscores":       fmt.Sprintf("%s = %q", strings.ReplaceAll(f.Name, "-", "_"), text),
+		"[" + f.command[0] + "]": "[" + f.command[0] + "]\n" + line,
+		"[coordinator]":          "[coordinator]\n" + line,
+	} {
+		if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
+			f.t.Fatal(err)
+		}
+		if f.value([]string{"ROLLCALL_CONFIG=" + file}) == set {
+			keys.Add(f.command[0]+" "+f.Name, way)
+		}
+	}
+	variable := "ROLLCALL_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+	if f.value([]string{variable + "=" + text}) == set {
+		keys.Add(f.command[0]+" "+f.Name, variable)
+	}
+}
+
+func TestFlagsAndConfigKeysOnlyGrow(t *testing.T) {
+	t.Parallel()
+	flags, keys := compattest.Facts{}, compattest.Facts{}
+	for _, node := range parse(t, nil, "workers").Model.Children {
+		var shortest []string
+		for _, arguments := range [][]string{{"bash", "bash"}, {"bash"}, {}} { // a shell's name will do for a worker's too
+			if command := append([]string{node.Name}, arguments...); parse(t, nil, command...) != nil {
+				flags.Add(node.Name, fmt.Sprintf("takes %d arguments", len(arguments)))
+				shortest = command
+			}
+		}
+		if shortest == nil {
+			continue // a required flag; if the command was released without, it now counts as gone
+		}
+		for _, argument := range node.Positional {
+			for _, word := range slices.DeleteFunc(argument.EnumSlice(), func(word string) bool { return word == "" }) {
+				flags.Add(node.Name, "takes "+word)
+			}
+		}
+		for _, flag := range parse(t, nil, shortest...).Flags() {
+			if slices.Contains([]string{"help", "version", "config"}, flag.Name) {
+				flags.Add(node.Name+" --"+flag.Name, "exists")
+			} else {
+				flagTrial{flag, t, shortest}.describe(flags, keys)
+			}
+		}
+	}
+	flags.Keep(t, "flags.txt")
+	keys.Keep(t, "config.txt")
+}
