@@ -24,17 +24,17 @@ type form struct {
 	timing
 	// announced and direct are how many workers of each kind start.
 	announced, direct int
-	// outage is how long a fault lasts.
-	outage time.Duration
-	timed  bool
+	timed             bool
 }
 
+// outage is how long a fault lasts: long enough for every record and every direct
+// registration to run out.
+func (f form) outage() time.Duration { return f.ttl * 3 / 2 }
+
 var (
-	// In the full form an outage outlasts the TTL.
-	fullForm = form{timing{2 * time.Second, 8 * time.Second, 8 * time.Second}, 200, 20, 12 * time.Second, true}
-	// The short form leaves a worker time to be starved by a loaded machine. It has no
-	// direct workers, whose timeouts start afresh at every stall.
-	shortForm = form{timing{time.Second, 20 * time.Second, 15 * time.Second}, 20, 0, 2 * time.Second, false}
+	fullForm = form{timing{2 * time.Second, 8 * time.Second, 8 * time.Second}, 200, 20, true}
+	// The short form leaves a worker time to be starved by a loaded machine.
+	shortForm = form{timing{time.Second, 12 * time.Second, 10 * time.Second}, 20, 5, false}
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -92,7 +92,7 @@ func (tr *trial) churn() {
 // endure churns, and lets the fault last.
 func (tr *trial) endure() {
 	tr.churn()
-	time.Sleep(tr.form.outage)
+	time.Sleep(tr.form.outage())
 }
 
 // end notes that the fault is over, unless that is known already.
