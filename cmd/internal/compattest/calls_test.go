@@ -1,6 +1,7 @@
 package compattest
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -105,8 +106,10 @@ type reply struct {
 // send waits for a listener. Its headers are name, value, name, value….
 func send(t *testing.T, method, url, body string, headers ...string) (r reply) {
 	t.Helper()
-	adaptertest.Eventually(t, "a connection to "+url, func() bool {
-		request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+	ctx, cancel := context.WithTimeout(t.Context(), adaptertest.Patience)
+	defer cancel()
+	adaptertest.Eventually(t, "an answer to "+method+" "+url, func() bool {
+		request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 		must(t, err)
 		request.Header.Set("Content-Type", "application/json")
 		for header := range slices.Chunk(headers, 2) {
