@@ -80,6 +80,7 @@ func (m *model) draw(t *rapid.T, l *life) (intent domain.Intent) {
 	case "overwrite":
 		if exists {
 			l.Row.Status, l.Row.Nodes = drawStatus(t), rapid.IntRange(0, 3).Draw(t, "nodes")
+			l.Row.AvailableSlots = rapid.IntRange(0, 3).Draw(t, "slots")
 		}
 	case "cordon":
 		intent.Cordon, m.cordoned = &domain.Cordon{Reason: k.id}, exists

@@ -32,6 +32,7 @@ var faults = []fault{
 	{"PostgreSQL reply to a commit lost", oneRedis, loseCommitReply, true},
 	{"PostgreSQL connections silent", oneRedis, silencePostgres, false},
 	{"leader killed", oneRedis, killLeader, true},
+	{"both coordinators killed", oneRedis, killCoordinators, true},
 	{"leader frozen in a transaction", oneRedis, freezeLeader, false},
 	{"subscribers stop reading", oneRedis, stallSubscribers, false},
 }
@@ -170,6 +171,17 @@ func killLeader(tr *trial) {
 	tr.awaitTakeover(follower, killedAt, 5*time.Second)
 	tr.end()
 	leader.Start()
+}
+
+// killCoordinators leaves nobody to take the direct workers' heartbeats.
+func killCoordinators(tr *trial) {
+	for _, c := range tr.coordinators {
+		c.Kill()
+	}
+	tr.endure()
+	for _, c := range tr.coordinators {
+		c.Start()
+	}
 }
 
 // freezeLeader stops the leader while it holds the lock that every write needs.
