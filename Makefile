@@ -46,7 +46,8 @@ soak: ## Churn for ten minutes, and fail unless goroutines and memory stay flat
 
 baseline: ## Record this commit as release-$(RELEASE), which every later one must keep working
 	@test -n "$(RELEASE)" || { echo "Name the release: make baseline RELEASE=2" >&2; exit 2; }
+	@test -z "$$(git status --porcelain)" || { echo "Commit your changes first: a baseline describes one commit." >&2; exit 2; }
 	mkdir $(BASELINE)
 	git archive -9 --output $(BASELINE)/source.zip HEAD -- . \
-		':!*_test.go' ':!*/testdata/*' ':!docs' ':!$(BROWSER)' ':!adapters/webui/dist/*/*' ':!adapters/adaptertest' ':!cmd/internal/*test' ':!cmd/internal/harness'
-	NO_SKIP=1 go test ./cmd/internal/compattest ./cmd/rollcall -count=1 -run 'OnlyGrow' -record release-$(RELEASE)
+		':!*_test.go' ':!*/testdata/*' ':!docs' ':!$(BROWSER)' ':!adapters/webui/dist/*/*' ':!adapters/adaptertest' ':!cmd/internal/*test/*' ':!cmd/internal/harness'
+	NO_SKIP=1 go test ./cmd/internal/compattest ./cmd/rollcall -count=1 -run 'OnlyGrow' -record release-$(RELEASE) || { rm -r $(BASELINE); exit 1; }

@@ -39,6 +39,8 @@ func parse(t *testing.T, environ []string, args ...string) *kong.Context {
 type flagTrial struct {
 	*kong.Flag
 	t *testing.T
+	// spelling is the flag's name, or an alias.
+	spelling string
 	// command is the shortest command line that is accepted.
 	command []string
 }
@@ -55,14 +57,17 @@ func (f flagTrial) value(environ []string, args ...string) string {
 	return ""
 }
 
-func (f flagTrial) given(text string) string { return f.value(nil, "--"+f.Name+"="+text) }
+func (f flagTrial) given(text string) string { return f.value(nil, "--"+f.spelling+"="+text) }
 
 // samples returns values that the flag takes: all of an enum's, else one that shows its type.
 func (f flagTrial) samples() []string {
 	if f.Enum != "" {
 		return f.EnumSlice()
 	}
-	for _, text := range []string{"text", "key=value", "10.0.0.0/8", "10205-10300", "77s", "77", "true"} {
+	if f.IsBool() {
+		return []string{"true", "false"}
+	}
+	for _, text := range []string{"text", "key=value", "10.0.0.0/8", "10205-10300", "77s", "77"} {
 		if f.given(text) != "" {
 			return []string{text}
 		}
@@ -72,16 +77,20 @@ func (f flagTrial) samples() []string {
 }
 
 func (f flagTrial) describe(flags, keys compattest.Facts) {
-	subject, unset, samples := f.command[0]+" --"+f.Name, f.value(nil), f.samples()
+	subject, unset, samples := f.command[0]+" --"+f.spelling, f.value(nil), f.samples()
+	flags.Add(subject, fmt.Sprintf("defaults to %q", unset))
 	for _, text := range samples {
 		flags.Add(subject, "takes "+text)
 	}
 	// The sample must differ from the default, or any way to set it would seem to work.
-	text := samples[slices.IndexFunc(samples, func(text string) bool { return f.given(text) != unset })]
-	set, flag := f.given(text), "--"+f.Name+"="+text
+	samples = slices.DeleteFunc(samples, func(text string) bool { return f.given(text) == unset })
+	if len(samples) == 0 {
+		return
+	}
+	text := samples[0]
+	set, flag := f.given(text), "--"+f.spelling+"="+text
 	twice := f.value(nil, flag, flag)
 	for fact, holds := range map[string]bool{
-		"defaults to " + unset:   f.HasDefault,
 		"is -" + string(f.Short): f.Short != 0,
 		"needs no value":         f.IsBool(),
 		"takes 0":                text != "text" && !f.IsBool() && f.given("0") != "",
@@ -94,10 +103,10 @@ func (f flagTrial) describe(flags, keys compattest.Facts) {
 	}
 
 	file := filepath.Join(f.t.TempDir(), "rollcall.toml")
-	line := fmt.Sprintf("%s = %q", f.Name, text)
+	line := fmt.Sprintf("%s = %q", f.spelling, text)
 	for way, content := range map[string]string{
 		"top level":              line,
-		"with underscores":       fmt.Sprintf("%s = %q", strings.ReplaceAll(f.Name, "-", "_"), text),
+		"with underscores":       fmt.Sprintf("%s = %q", strings.ReplaceAll(f.spelling, "-", "_"), text),
 		"[" + f.command[0] + "]": "[" + f.command[0] + "]\n" + line,
 		"[coordinator]":          "[coordinator]\n" + line,
 	} {
@@ -105,12 +114,39 @@ func (f flagTrial) describe(flags, keys compattest.Facts) {
 			f.t.Fatal(err)
 		}
 		if f.value([]string{"ROLLCALL_CONFIG=" + file}) == set {
-			keys.Add(f.command[0]+" "+f.Name, way)
+			keys.Add(f.command[0]+" "+f.spelling, way)
 		}
 	}
-	variable := "ROLLCALL_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+	variable := "ROLLCALL_" + strings.ToUpper(strings.ReplaceAll(f.spelling, "-", "_"))
 	if f.value([]string{variable + "=" + text}) == set {
-		keys.Add(f.command[0]+" "+f.Name, variable)
+		keys.Add(f.command[0]+" "+f.spelling, variable)
+	}
+}
+
+func describeCommand(t *testing.T, node *kong.Node, spelling string, flags, keys compattest.Facts) {
+	var shortest []string
+	for _, arguments := range [][]string{{"bash", "bash"}, {"bash"}, {}} { // a shell's name will do for a worker's too
+		if command := append([]string{spelling}, arguments...); parse(t, nil, command...) != nil {
+			flags.Add(spelling, fmt.Sprintf("takes %d arguments", len(arguments)))
+			shortest = command
+		}
+	}
+	if shortest == nil {
+		return // a required flag; if the command was released without, it now counts as gone
+	}
+	for _, argument := range node.Positional {
+		for _, word := range slices.DeleteFunc(argument.EnumSlice(), func(word string) bool { return word == "" }) {
+			flags.Add(spelling, "takes "+word)
+		}
+	}
+	for _, flag := range parse(t, nil, shortest...).Flags() {
+		if slices.Contains([]string{"help", "version", "config"}, flag.Name) {
+			flags.Add(spelling+" --"+flag.Name, "exists")
+			continue
+		}
+		for _, name := range append([]string{flag.Name}, flag.Aliases...) {
+			flagTrial{flag, t, name, shortest}.describe(flags, keys)
+		}
 	}
 }
 
@@ -118,27 +154,8 @@ func TestFlagsAndConfigKeysOnlyGrow(t *testing.T) {
 	t.Parallel()
 	flags, keys := compattest.Facts{}, compattest.Facts{}
 	for _, node := range parse(t, nil, "workers").Model.Children {
-		var shortest []string
-		for _, arguments := range [][]string{{"bash", "bash"}, {"bash"}, {}} { // a shell's name will do for a worker's too
-			if command := append([]string{node.Name}, arguments...); parse(t, nil, command...) != nil {
-				flags.Add(node.Name, fmt.Sprintf("takes %d arguments", len(arguments)))
-				shortest = command
-			}
-		}
-		if shortest == nil {
-			continue // a required flag; if the command was released without, it now counts as gone
-		}
-		for _, argument := range node.Positional {
-			for _, word := range slices.DeleteFunc(argument.EnumSlice(), func(word string) bool { return word == "" }) {
-				flags.Add(node.Name, "takes "+word)
-			}
-		}
-		for _, flag := range parse(t, nil, shortest...).Flags() {
-			if slices.Contains([]string{"help", "version", "config"}, flag.Name) {
-				flags.Add(node.Name+" --"+flag.Name, "exists")
-			} else {
-				flagTrial{flag, t, shortest}.describe(flags, keys)
-			}
+		for _, name := range append([]string{node.Name}, node.Aliases...) {
+			describeCommand(t, node, name, flags, keys)
 		}
 	}
 	flags.Keep(t, "flags.txt")

@@ -27,7 +27,7 @@ func Record(t testing.TB, name, text string) {
 }
 
 // Facts are what can be relied on, by subject. In a file each subject is a line,
-// such as "GET /api/worker: 200 with the secret; 401 with no token".
+// such as "rollcall_leader: gauge; labels {}".
 type Facts map[string][]string
 
 // Add notes a fact, which has no "; " in it, of a subject, which has no ": ".

@@ -1,12 +1,23 @@
 package compattest
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/appproxy-discovery/rollcall/cmd/internal/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
+
+// breaks describes each change that could fail a program written against a release.
+type breaks []string
+
+func (b *breaks) unless(kept bool, format string, args ...any) bool {
+	if !kept {
+		*b = append(*b, fmt.Sprintf(format, args...))
+	}
+	return kept
+}
 
 func TestFactsMayOnlyGrow(t *testing.T) {
 	baseline := Facts{"a": {"1", "2"}, "b": {"3"}}.String()

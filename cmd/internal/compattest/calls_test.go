@@ -83,16 +83,19 @@ func eventCursor(t *testing.T, c *harness.Coordinator) string {
 // unpromised are fields that move with the clock, or are prose for people.
 var unpromised = []string{"availability", "statusExplanation", "message"}
 
-// everyField selects all that schema has of a type, except the named fields.
+// everyField selects all that schema has of a type, except the named fields and
+// types, what leads back to the type, and what needs an argument.
 func everyField(schema *ast.Schema, typeName string, except ...string) string {
-	var selected []string
+	if schema.Types[typeName].IsLeafType() {
+		return ""
+	}
+	selected := []string{"__typename"}
+	except = append(slices.Clip(except), typeName)
 	for _, field := range schema.Types[typeName].Fields {
-		if !slices.Contains(unpromised, field.Name) && !slices.Contains(except, field.Name) {
+		left := slices.Contains(unpromised, field.Name) || slices.Contains(except, field.Name) || slices.Contains(except, field.Type.Name())
+		if !left && !slices.ContainsFunc(field.Arguments, isRequired) {
 			selected = append(selected, field.Name+everyField(schema, field.Type.Name(), except...))
 		}
-	}
-	if selected == nil {
-		return ""
 	}
 	return "{ " + strings.Join(selected, " ") + " }"
 }

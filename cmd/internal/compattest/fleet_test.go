@@ -66,6 +66,19 @@ func (f *fleet) coordinator(program harness.Program) *harness.Coordinator {
 	return c
 }
 
+func (f *fleet) bridgeFlags(c *harness.Coordinator) (address string, flags []string) {
+	address = adaptertest.FreeAddr(f.t)
+	return address, []string{
+		"worker", "--bridge", address, "--discovery", f.redis.URL(), "--coordinator", c.URL, "--api-secret", harness.Secret,
+		"--direct-registration", "never", "--data-dir", f.t.TempDir(), "--bridge-timeout", "1h", "--ttl", "1h",
+	}
+}
+
+// wildcardWorker runs what [harness.StartWorker] cannot: a worker with no port range.
+var wildcardWorker = []string{
+	"worker", "--authority", "wildcard", "--hostname", "wildcard.test", "--wildcard-domain", ".apps.test", "--wildcard-traffic-port", "8444", "--heartbeat", "1h",
+}
+
 // everySpecFlag sets all that a worker with a port range can have.
 var everySpecFlag = []string{
 	"--api-port", "8443", "--protocol", "h2", "--tls-listen", "--tls-advertised", "--accepted-traffics", "inference",
@@ -109,10 +122,8 @@ func (f *fleet) populate(c *harness.Coordinator) {
 	announce("pair", 2, slices.Concat(inRedis, everySpecFlag)...)
 	announce(pgtest.PortWorker, 1, slices.Concat(inEtcd, everySpecFlag)...)
 	awaitField(t, c, pgtest.PortWorker, "filteredAppsOnly", true) // when attached, it had a node before
-	running = append(running, c.Program.Start(t, slices.Concat([]string{
-		"worker", "--authority", "wildcard", "--hostname", "wildcard.test", "--wildcard-domain", ".apps.test", "--wildcard-traffic-port", "443",
-		"--heartbeat", "1h", "--coordinator", c.URL, "--api-secret", harness.Secret, "--direct-registration", "always",
-	}, inRedis, inEtcd)...))
+	running = append(running, c.Program.Start(t, slices.Concat(wildcardWorker, inRedis, inEtcd,
+		[]string{"--coordinator", c.URL, "--api-secret", harness.Secret, "--direct-registration", "always"})...))
 	c.Await("an instance in every source", func() bool {
 		return fmt.Sprint(workerField(t, c, "wildcard", "discoverySources")) == "[REDIS ETCD DIRECT]"
 	})

@@ -48,16 +48,21 @@ func joinAndLeave(t *testing.T, source string, worker, coordinator harness.Progr
 	}
 
 	process := worker.StartWorker(t, "edge", slices.Concat(flags, everySpecFlag, []string{"--heartbeat", "1h"})...)
+	worker.Start(t, slices.Concat(wildcardWorker, flags)...)
 	awaitField(t, c, "edge", "status", "ALIVE")
+	awaitField(t, c, "wildcard", "status", "ALIVE")
 	refresh(t, c)
-	got := ask(t, c, `{ discoveryStatus { rejectedRecordCount bareRecordCount } workers { nodes {
+	got := ask(t, c, `{ discoveryStatus { rejectedRecordCount bareRecordCount }
+		wildcard: worker(authority: "wildcard") { frontendMode wildcardDomain wildcardTrafficPort }
+		edge: worker(authority: "edge") {
 		hostname apiPort protocol frontendMode tlsListen tlsAdvertised portRange { start end } acceptedTraffics filteredAppsOnly
-		appFilters { key value } instances { source labels { key value } prometheusAddress } } } }`)
-	want := decode(t, `{"discoveryStatus": {"rejectedRecordCount": 0, "bareRecordCount": 0}, "workers": {"nodes": [{
-		"hostname": "edge.test", "apiPort": 8443, "protocol": "HTTP2", "frontendMode": "PORT", "tlsListen": true, "tlsAdvertised": true,
+		appFilters { key value } instances { source labels { key value } prometheusAddress } } }`)
+	want := decode(t, `{"discoveryStatus": {"rejectedRecordCount": 0, "bareRecordCount": 0},
+		"wildcard": {"frontendMode": "WILDCARD_DOMAIN", "wildcardDomain": ".apps.test", "wildcardTrafficPort": 8444},
+		"edge": {"hostname": "edge.test", "apiPort": 8443, "protocol": "HTTP2", "frontendMode": "PORT", "tlsListen": true, "tlsAdvertised": true,
 		"portRange": {"start": 10205, "end": 10300}, "acceptedTraffics": ["INFERENCE"], "filteredAppsOnly": true,
 		"appFilters": [{"key": "session.domain_name", "value": "a,'b'"}],
-		"instances": [{"source": "`+source+`", "labels": [{"key": "rack/row", "value": "7 \"é\""}], "prometheusAddress": "metrics.test:9100"}]}]}}`)
+		"instances": [{"source": "`+source+`", "labels": [{"key": "rack/row", "value": "7 \"é\""}], "prometheusAddress": "metrics.test:9100"}]}}`)
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("fleet (-want +got):\n%s", diff)
 	}
@@ -123,16 +128,16 @@ func TestAReleaseThatStillRunsDestroysNothingOfALaterOne(t *testing.T) {
 		f.asInstance(old, http.MethodDelete, "cordoned", "passing")
 		latecomer := old.Program.StartWorker(t, "latecomer", "--discovery", f.redis.URL(), "--heartbeat", "1h")
 		awaitField(t, old, "latecomer", "status", "ALIVE")
-		old.Stop()
 
-		current.Start()
-		awaitLeading(t, current)
+		current.Start() // as a follower, since a leader would repair what it could
 		got := facts()
 		delete(got, "latecomer")
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("after the release rewrote every worker (-before +after):\n%s", diff)
 		}
 		// The release added this one's rows, with nothing in any later table or column.
+		old.Stop()
+		awaitLeading(t, current)
 		harness.Terminate(t, latecomer)
 		awaitField(t, current, "latecomer", "status", "LOST")
 	})

@@ -39,7 +39,14 @@ func EachRelease(t *testing.T, test func(*testing.T, Release)) {
 	folders, err := os.ReadDir(dir)
 	must(t, err)
 	for _, folder := range folders {
-		t.Run(folder.Name(), func(t *testing.T) { test(t, Release(filepath.Join(dir, folder.Name()))) })
+		t.Run(folder.Name(), func(t *testing.T) {
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Logf("What worked with %s must keep working: see Compatibility in docs/architecture.md.", folder.Name())
+				}
+			})
+			test(t, Release(filepath.Join(dir, folder.Name())))
+		})
 	}
 }
 

@@ -1,7 +1,6 @@
 package compattest
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,16 +35,7 @@ func currentSchema(t *testing.T) *ast.Schema {
 	return parseSchema(t, string(all))
 }
 
-// breaks lists the changes that could fail an operation, or its reader.
-type breaks []string
-
-func (b *breaks) unless(kept bool, format string, args ...any) bool {
-	if !kept {
-		*b = append(*b, fmt.Sprintf(format, args...))
-	}
-	return kept
-}
-
+// schemaBreaks lists the changes that could fail an operation, or its reader.
 func schemaBreaks(released, current *ast.Schema) (b breaks) {
 	for name, was := range released.Types {
 		now := current.Types[name]
@@ -89,8 +79,12 @@ func (b *breaks) compareInputs(prefix string, released, current ast.ArgumentDefi
 		}
 	}
 	for _, now := range current {
-		b.unless(released.ForName(now.Name) != nil || !now.Type.NonNull || now.DefaultValue != nil, "%s is new and required", prefix+now.Name)
+		b.unless(released.ForName(now.Name) != nil || !isRequired(now), "%s is new and required", prefix+now.Name)
 	}
+}
+
+func isRequired(argument *ast.ArgumentDefinition) bool {
+	return argument.Type.NonNull && argument.DefaultValue == nil
 }
 
 func TestSchemaOnlyGrows(t *testing.T) {

@@ -19,20 +19,22 @@ func TestWhatACoordinatorServesOnlyGrows(t *testing.T) {
 	f := newFleet(t, attached)
 	c := f.coordinator(thisBuild)
 	f.populate(c)
-	for file, observe := range map[string]func(*testing.T, *fleet, *harness.Coordinator) Facts{
-		"metrics.txt": metricFacts, "routes.txt": routeFacts, "output.txt": outputFacts, "webhooks.txt": webhookFacts,
-	} {
-		t.Run(file, func(t *testing.T) { observe(t, f, c).Keep(t, file) })
-	}
+	// In a fixed order, since the later ones change the fleet.
+	t.Run("metrics", func(t *testing.T) { metricFacts(t, c).Keep(t, "metrics.txt") })
+	t.Run("webhooks", func(t *testing.T) { webhookFacts(t, f, c).Keep(t, "webhooks.txt") })
+	t.Run("routes", func(t *testing.T) { routeFacts(t, c).Keep(t, "routes.txt") })
+	t.Run("output", func(t *testing.T) { outputFacts(t, c).Keep(t, "output.txt") })
+	t.Run("bridge", func(t *testing.T) { bridgeFacts(t, f, c).Keep(t, "bridge.txt") })
 }
 
-// addShape notes the type of each value in some JSON. A null is no fact: no
-// reader breaks if a value comes in its place.
+// addShape notes the keys in some JSON, and the types of their values. A null is no
+// type: no reader breaks if a value comes in its place.
 func (f Facts) addShape(subject string, value any) {
 	switch value := value.(type) {
 	case nil:
 	case map[string]any:
 		for key, field := range value {
+			f.Add(subject+"."+key, "exists")
 			f.addShape(subject+"."+key, field)
 		}
 	case []any:
@@ -46,7 +48,7 @@ func (f Facts) addShape(subject string, value any) {
 	}
 }
 
-func metricFacts(t *testing.T, _ *fleet, c *harness.Coordinator) Facts {
+func metricFacts(t *testing.T, c *harness.Coordinator) Facts {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(c.Call(http.MethodGet, "/metrics", nil)))
 	must(t, err)
@@ -77,7 +79,7 @@ var undescribed = []string{
 	"GET /health/livez", "GET /health/readyz", "GET /", "GET /playground", "GET /playground/", "GET /embed/rollcall.js",
 }
 
-func routeFacts(t *testing.T, _ *fleet, c *harness.Coordinator) Facts {
+func routeFacts(t *testing.T, c *harness.Coordinator) Facts {
 	routes := slices.Clone(undescribed)
 	for path, operations := range at(call(t, http.MethodGet, c.URL+"/api/openapi.json", ""), "paths").(map[string]any) {
 		for method := range operations.(map[string]any) {
@@ -86,7 +88,7 @@ func routeFacts(t *testing.T, _ *fleet, c *harness.Coordinator) Facts {
 	}
 	bodies := map[string]string{"POST /graphql": `{"query": "{ __typename }"}`, "PUT /api/worker": registration("overlapping")}
 	facts := Facts{}
-	for _, route := range routes {
+	for _, route := range slices.Sorted(slices.Values(routes)) {
 		method, path, _ := strings.Cut(route, " ")
 		// Between them, these two have every field of a worker and of a circuit.
 		for _, id := range []string{pgtest.PortWorkerID, pgtest.WildcardWorkerID} {
@@ -111,8 +113,22 @@ func routeFacts(t *testing.T, _ *fleet, c *harness.Coordinator) Facts {
 	return facts
 }
 
+// bridgeFacts has what a stock worker is told, from its start to its stop.
+func bridgeFacts(t *testing.T, f *fleet, c *harness.Coordinator) Facts {
+	address, flags := f.bridgeFlags(c)
+	harness.Start(t, flags...)
+	facts, url := Facts{}, "http://"+address+"/api/worker"
+	worker := call(t, http.MethodPut, url, registration(pgtest.PortWorker))
+	facts.addShape("PUT /api/worker ", worker)
+	for _, route := range []string{"GET /{id}/circuits", "PATCH /{id}", "GET /{id}", "DELETE /{id}"} {
+		method, path, _ := strings.Cut(route, " ")
+		facts.addShape(method+" /api/worker"+path+" ", call(t, method, url+strings.Replace(path, "{id}", at(worker, "id").(string), 1), ""))
+	}
+	return facts
+}
+
 // outputFacts has the JSON that scripts read from the command line.
-func outputFacts(t *testing.T, _ *fleet, c *harness.Coordinator) Facts {
+func outputFacts(t *testing.T, c *harness.Coordinator) Facts {
 	facts := Facts{}
 	for _, args := range [][]string{
 		{"workers"}, {"history", "--limit", "0", "--kind", "status,spec,cordon,instances"}, {"status"}, {"refresh"}, {"doctor"},

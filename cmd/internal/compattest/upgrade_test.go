@@ -156,11 +156,8 @@ func (f *fleet) wantWholeLogDelivered(c *harness.Coordinator) {
 
 func TestABridgeResumesFromAReleasesFile(t *testing.T) {
 	onEachDatabase(t, []string{attached}, func(t *testing.T, release Release, f *fleet) {
-		c, address := f.coordinator(release.Program(t)), adaptertest.FreeAddr(t)
-		flags := []string{
-			"worker", "--bridge", address, "--discovery", f.redis.URL(), "--coordinator", c.URL, "--api-secret", harness.Secret,
-			"--direct-registration", "never", "--data-dir", t.TempDir(), "--bridge-timeout", "1h", "--ttl", "1h",
-		}
+		c := f.coordinator(release.Program(t))
+		address, flags := f.bridgeFlags(c)
 		startWorker := func() (url string, circuits any) {
 			url = "http://" + address + "/api/worker"
 			url += fmt.Sprint("/", at(call(t, http.MethodPut, url, registration(pgtest.PortWorker)), "id"))
@@ -178,8 +175,10 @@ func TestABridgeResumesFromAReleasesFile(t *testing.T) {
 		harness.Start(t, flags...)
 		call(t, http.MethodPatch, url, "") // under the id that the release gave the worker
 		adaptertest.Eventually(t, "the same instance to be announced", func() bool { return fmt.Sprint(f.redis.Do("KEYS", recordPrefix+"*")) == records })
-		if _, got := startWorker(); !cmp.Equal(want, got) || !strings.Contains(fmt.Sprint(got), pgtest.PortCircuitID) {
+		url, got := startWorker()
+		if !cmp.Equal(want, got) || !strings.Contains(fmt.Sprint(got), pgtest.PortCircuitID) {
 			t.Errorf("circuits with no coordinator = %v, want the release's copy: %v", got, want)
 		}
+		call(t, http.MethodDelete, url, "") // which only the bridge is there to answer
 	})
 }
