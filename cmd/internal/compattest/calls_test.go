@@ -3,7 +3,6 @@ package compattest
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -18,9 +17,6 @@ import (
 
 // These tests write their own operations, since those of package client may ask
 // for fields that an earlier release lacks.
-
-// thisBuild is the code under test.
-const thisBuild harness.Program = ""
 
 // ask waits for an answer, since a coordinator that has just started may not lead yet.
 func ask(t *testing.T, c *harness.Coordinator, operation string) (data any) {
@@ -100,35 +96,17 @@ func everyField(schema *ast.Schema, typeName string, except ...string) string {
 	return "{ " + strings.Join(selected, " ") + " }"
 }
 
-type reply struct {
-	status      int
-	contentType string
-	body        string
-}
-
-// send waits for a listener. Its headers are name, value, name, value….
-func send(t *testing.T, method, url, body string, headers ...string) (r reply) {
+// send is [harness.Send], but waits for a listener.
+func send(t *testing.T, method, url, body string, headers ...string) (r harness.Reply) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), adaptertest.Patience)
 	defer cancel()
+	var err error
 	adaptertest.Eventually(t, "an answer to "+method+" "+url, func() bool {
-		request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
-		must(t, err)
-		request.Header.Set("Content-Type", "application/json")
-		for header := range slices.Chunk(headers, 2) {
-			request.Header.Set(header[0], header[1])
-		}
-		response, err := http.DefaultTransport.RoundTrip(request)
-		if err != nil {
-			return false
-		}
-		defer response.Body.Close()
-		text, err := io.ReadAll(response.Body)
-		must(t, err)
-		contentType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
-		r = reply{response.StatusCode, contentType, string(text)}
-		return true
+		r, err = harness.Send(ctx, method, url, body, headers...)
+		return r.Status != 0
 	})
+	must(t, err)
 	return r
 }
 
@@ -136,8 +114,8 @@ func send(t *testing.T, method, url, body string, headers ...string) (r reply) {
 func call(t *testing.T, method, url, body string, headers ...string) any {
 	t.Helper()
 	r := send(t, method, url, body, append(headers, "X-BackendAI-Token", harness.Secret)...)
-	if r.status != http.StatusOK {
-		t.Fatalf("%s %s = %d %s", method, url, r.status, r.body)
+	if r.Status != http.StatusOK {
+		t.Fatalf("%s %s = %d %s", method, url, r.Status, r.Body)
 	}
-	return decode(t, r.body)
+	return decode(t, r.Body)
 }

@@ -18,8 +18,8 @@ func TestWorkersAndCoordinatorsOfDifferentReleasesUnderstandEachOther(t *testing
 	t.Parallel()
 	EachRelease(t, func(t *testing.T, release Release) {
 		for _, source := range []string{"REDIS", "ETCD", "DIRECT"} {
-			t.Run(source+" from a released worker", func(t *testing.T) { joinAndLeave(t, source, release.Program(t), thisBuild) })
-			t.Run(source+" to a released coordinator", func(t *testing.T) { joinAndLeave(t, source, thisBuild, release.Program(t)) })
+			t.Run(source+" from a released worker", func(t *testing.T) { joinAndLeave(t, source, release.Program(t), harness.ThisBuild) })
+			t.Run(source+" to a released coordinator", func(t *testing.T) { joinAndLeave(t, source, harness.ThisBuild, release.Program(t)) })
 		}
 	})
 }
@@ -84,7 +84,7 @@ func TestAReleaseThatStillRunsDestroysNothingOfALaterOne(t *testing.T) {
 		awaitLeading(t, first)
 		old := f.coordinator(release.Program(t))
 		f.asInstance(old, http.MethodPut, "veteran", "first")
-		current := f.coordinator(thisBuild)
+		current := f.coordinator(harness.ThisBuild)
 		current.Stop()
 		old.Pause()
 		first.Stop()

@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/appproxy-discovery/rollcall/cmd/internal/harness"
@@ -61,7 +60,7 @@ func (r Release) Read(t testing.TB, name string) string {
 // Source returns a directory with the release's module, less its tests and pages.
 func (r Release) Source(t testing.TB) string {
 	t.Helper()
-	return once(t, filepath.Base(string(r))+"-source", func(dir string) error {
+	return harness.Once(t, filepath.Base(string(r))+"-source", func(dir string) error {
 		archive, err := zip.OpenReader(filepath.Join(string(r), "source.zip"))
 		if err != nil {
 			return err
@@ -74,19 +73,7 @@ func (r Release) Source(t testing.TB) string {
 func (r Release) Program(t testing.TB) harness.Program {
 	t.Helper()
 	source := r.Source(t)
-	return harness.Program(once(t, filepath.Base(string(r)), func(path string) error { return harness.Build(source, path) }))
-}
-
-// made holds, by name, the func() error that creates a path once.
-var made sync.Map
-
-// once returns a path that create has made, in this call or an earlier one.
-func once(t testing.TB, name string, create func(path string) error) string {
-	t.Helper()
-	path := filepath.Join(harness.RunDir(t), name)
-	first, _ := made.LoadOrStore(name, sync.OnceValue(func() error { return create(path) }))
-	must(t, first.(func() error)())
-	return path
+	return harness.Program(harness.Once(t, filepath.Base(string(r)), func(path string) error { return harness.Build(source, path) }))
 }
 
 func must(t testing.TB, err error) {

@@ -17,7 +17,7 @@ import (
 func TestWhatACoordinatorServesOnlyGrows(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, attached)
-	c := f.coordinator(thisBuild)
+	c := f.coordinator(harness.ThisBuild)
 	f.populate(c)
 	// In a fixed order, since the later ones change the fleet.
 	t.Run("metrics", func(t *testing.T) { metricFacts(t, c).Keep(t, "metrics.txt") })
@@ -87,29 +87,31 @@ func routeFacts(t *testing.T, c *harness.Coordinator) Facts {
 		}
 	}
 	bodies := map[string]string{"POST /graphql": `{"query": "{ __typename }"}`, "PUT /api/worker": registration("overlapping")}
+	changeable := workerField(t, c, "overlapping", "rowId").(string)
 	facts := Facts{}
 	for _, route := range slices.Sorted(slices.Values(routes)) {
 		method, path, _ := strings.Cut(route, " ")
-		// Between them, these two have every field of a worker and of a circuit.
-		for _, id := range []string{pgtest.PortWorkerID, pgtest.WildcardWorkerID} {
-			if method != http.MethodGet {
-				id = workerField(t, c, "overlapping", "rowId").(string)
-			}
+		ids := []string{changeable}
+		if method == http.MethodGet && strings.Contains(path, "{id}") {
+			// Between them, these two have every field of a worker and of a circuit.
+			ids = []string{pgtest.PortWorkerID, pgtest.WildcardWorkerID}
+		}
+		for _, id := range ids {
 			for who, header := range map[string][]string{
 				"no token":       nil,
 				"the read token": {"Authorization", "Bearer " + readToken},
 				"the secret":     {"X-BackendAI-Token", harness.Secret},
 			} {
 				r := send(t, method, c.URL+strings.Replace(path, "{id}", id, 1), bodies[route], append(header, "X-Rollcall-Instance", "caller")...)
-				facts.Add(route, strings.TrimSpace(fmt.Sprintf("%s gets %d %s", who, r.status, r.contentType)))
-				if r.contentType == "application/json" && r.status == http.StatusOK && path != "/api/openapi.json" {
-					facts.addShape(route+" ", decode(t, r.body))
+				facts.Add(route, strings.TrimSpace(fmt.Sprintf("%s gets %d %s", who, r.Status, r.ContentType)))
+				if r.ContentType == "application/json" && r.Status == http.StatusOK && path != "/api/openapi.json" {
+					facts.addShape(route+" ", decode(t, r.Body))
 				}
 			}
 		}
 	}
 	refusal := send(t, http.MethodPut, c.URL+"/api/worker", "{}", "X-BackendAI-Token", harness.Secret)
-	facts.addShape(fmt.Sprint("a reply of ", refusal.status, " "), decode(t, refusal.body))
+	facts.addShape(fmt.Sprint("a reply of ", refusal.Status, " "), decode(t, refusal.Body))
 	return facts
 }
 
@@ -136,9 +138,10 @@ func outputFacts(t *testing.T, c *harness.Coordinator) Facts {
 	} {
 		facts.addShape(args[0]+" ", decode(t, harness.Run(t, c.Flags(append(args, "-o", "json")...)...).Stdout))
 	}
-	log, _, _ := strings.Cut(eventCursor(t, c), "-")
+	head := eventCursor(t, c)
+	log, _, _ := strings.Cut(head, "-")
 	watch := harness.Start(t, c.Flags("watch", "--after", log+"-0", "--kind", "status,spec,cordon,instances", "-o", "json")...)
-	last := `"` + eventCursor(t, c) + `"`
+	last := `"` + head + `"`
 	watch.Await("watch to print the whole log", func() bool { return strings.Contains(watch.Stdout(), last) && strings.HasSuffix(watch.Stdout(), "\n") })
 	for line := range strings.Lines(watch.Stdout()) {
 		facts.addShape("watch ", decode(t, line))

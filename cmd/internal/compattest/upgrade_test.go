@@ -119,7 +119,7 @@ func TestAReleasesDatabaseGivesTheSameAnswers(t *testing.T) {
 		}
 		// The release restarts too, since a stop saves the latest heartbeats.
 		want, lastCursor := answersOf(release.Program(t)), eventCursor(t, c)
-		got := answersOf(thisBuild)
+		got := answersOf(harness.ThisBuild)
 		keepOnly(want, got)
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Fatalf("answers (-release +this build):\n%s", diff)

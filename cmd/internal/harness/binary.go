@@ -13,7 +13,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
 )
 
-var buildDir string
+var buildDir, prebuilt string
 
 // Main is the whole TestMain of a package that uses the harness.
 func Main(m *testing.M) {
@@ -22,20 +22,36 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(buildDir)
+	if path := os.Getenv("BINARY"); path != "" {
+		if prebuilt, err = filepath.Abs(path); err != nil {
+			panic(err)
+		}
+	}
 	m.Run()
 }
 
-// RunDir is a directory that lasts for the whole run.
-func RunDir(t testing.TB) string {
+// made holds, by name, the func() error that creates a path once.
+var made sync.Map
+
+// Once returns a path that create has made, in this call or an earlier one of the run.
+func Once(t testing.TB, name string, create func(path string) error) string {
 	t.Helper()
 	if buildDir == "" {
 		t.Fatal("call harness.Main from TestMain")
 	}
-	return buildDir
+	path := filepath.Join(buildDir, name)
+	first, _ := made.LoadOrStore(name, sync.OnceValue(func() error { return create(path) }))
+	if err := first.(func() error)(); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
-// Program is the path of a rollcall binary. The zero value stands for [Binary].
+// Program is the path of a rollcall binary.
 type Program string
+
+// ThisBuild stands for [Binary].
+const ThisBuild Program = ""
 
 // Build compiles, to path, the rollcall command of the module that holds dir.
 func Build(dir, path string) error {
@@ -47,35 +63,25 @@ func Build(dir, path string) error {
 	return nil
 }
 
-var build = sync.OnceValues(func() (string, error) {
-	if path := os.Getenv("BINARY"); path != "" {
-		return filepath.Abs(path)
-	}
-	path := filepath.Join(buildDir, "rollcall")
-	return path, Build(".", path)
-})
-
 // Binary is the path in the variable BINARY, or else of a build made once per run.
 func Binary(t testing.TB) string {
 	t.Helper()
-	RunDir(t)
-	path, err := build()
-	if err != nil {
-		t.Fatal(err)
+	if prebuilt != "" {
+		return prebuilt
 	}
-	return path
+	return Once(t, "rollcall", func(path string) error { return Build(".", path) })
 }
 
 // Start starts rollcall in an empty directory.
 func Start(t testing.TB, args ...string) *adaptertest.Process {
 	t.Helper()
-	return Program("").Start(t, args...)
+	return ThisBuild.Start(t, args...)
 }
 
 // StartWithEnv is Start with more variables, each NAME=value.
 func StartWithEnv(t testing.TB, env []string, args ...string) *adaptertest.Process {
 	t.Helper()
-	return Program("").start(t, env, args)
+	return ThisBuild.start(t, env, args)
 }
 
 // Start starts the program in an empty directory.
@@ -86,7 +92,7 @@ func (p Program) Start(t testing.TB, args ...string) *adaptertest.Process {
 
 func (p Program) start(t testing.TB, env, args []string) *adaptertest.Process {
 	t.Helper()
-	if p == "" {
+	if p == ThisBuild {
 		p = Program(Binary(t))
 	}
 	dir := t.TempDir()
@@ -111,7 +117,7 @@ func Run(t testing.TB, args ...string) Result {
 // after its authority, unless args say otherwise.
 func StartWorker(t testing.TB, authority string, args ...string) *adaptertest.Process {
 	t.Helper()
-	return Program("").StartWorker(t, authority, args...)
+	return ThisBuild.StartWorker(t, authority, args...)
 }
 
 // StartWorker is [StartWorker] with this program.

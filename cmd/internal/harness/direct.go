@@ -3,7 +3,6 @@ package harness
 import (
 	"bytes"
 	"encoding/json"
-	"io"
 	"net/http"
 )
 
@@ -16,22 +15,11 @@ func (c *Coordinator) Call(method, path string, body any) string {
 			c.t.Fatal(err)
 		}
 	}
-	request, err := http.NewRequestWithContext(c.t.Context(), method, c.URL+path, &encoded)
-	if err != nil {
-		c.t.Fatal(err)
+	reply, err := Send(c.t.Context(), method, c.URL+path, encoded.String(), "X-BackendAI-Token", Secret)
+	if err != nil || reply.Status != http.StatusOK {
+		c.t.Fatalf("%s %s = %d, %v: %s", method, path, reply.Status, err, reply.Body)
 	}
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("X-BackendAI-Token", Secret)
-	reply, err := http.DefaultClient.Do(request)
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	defer reply.Body.Close()
-	text, err := io.ReadAll(reply.Body)
-	if err != nil || reply.StatusCode != http.StatusOK {
-		c.t.Fatalf("%s %s = %s, %v: %s", method, path, reply.Status, err, text)
-	}
-	return string(text)
+	return reply.Body
 }
 
 // Register registers a worker as a stock one does, and returns its row's id. It
