@@ -24,7 +24,7 @@ const electionEvery = 500 * time.Millisecond
 // all serve every method, and one at a time leads discovery.
 type Coordinator struct {
 	config  CoordinatorConfig
-	store   ports.Store
+	store   ports.Database
 	log     *slog.Logger
 	started chan struct{}
 

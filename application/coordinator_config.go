@@ -28,7 +28,7 @@ const minInterval = 10 * time.Millisecond
 
 // CoordinatorConfig configures a [Coordinator]. Only Store is required.
 type CoordinatorConfig struct {
-	Store ports.Store
+	Store ports.Database
 	// Registries all serve ServiceGroup. With none, workers can only register directly.
 	Registries   []ports.Registry
 	ServiceGroup string

@@ -205,7 +205,7 @@ func TestCoordinatorStartsWhileEverythingIsDown(t *testing.T) {
 		f.stop()
 		f.registry.Put(memory.Entry{Record: recordOf("edge/1"), TTL: time.Hour})
 		f.registry.Fail(errRefused)
-		store := &faultyStore{Store: f.db.Peer()}
+		store := &faultyStore{Database: f.db.Peer()}
 		store.down.Store(true)
 		f.config.Store = store
 		c, err := application.NewCoordinator(f.config)

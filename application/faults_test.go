@@ -116,9 +116,9 @@ func (r *faultyRegistry) Read(ctx context.Context, ids []string) (ports.Reading,
 	return reading, errors.Join(err, pause(ctx, time.Duration(r.readTakes.Load())))
 }
 
-func (r *faultyRegistry) Probe(ctx context.Context) (domain.StoreIdentity, error) {
+func (r *faultyRegistry) Probe(ctx context.Context) (domain.RegistryIdentity, error) {
 	if err := r.stall(ctx); err != nil {
-		return domain.StoreIdentity{}, err
+		return domain.RegistryIdentity{}, err
 	}
 	return r.Registry.Probe(ctx)
 }
@@ -134,7 +134,7 @@ func (r *faultyRegistry) Watch(ctx context.Context, hint func(ports.Hint)) error
 
 // faultyStore breaks one coordinator's connection to the database.
 type faultyStore struct {
-	ports.Store
+	ports.Database
 	// down fails everything; loseReplies fails updates after they have committed.
 	down, loseReplies, deaf, refuseHeartbeats, refuseLeaders atomic.Bool
 	// refusals holds, by authority, a func(domain.Outcome) error.
@@ -157,26 +157,26 @@ func (s *faultyStore) write(call func() error) error {
 }
 
 func (s *faultyStore) Prepare(ctx context.Context) error {
-	return s.write(func() error { return s.Store.Prepare(ctx) })
+	return s.write(func() error { return s.Database.Prepare(ctx) })
 }
 
 func (s *faultyStore) Board(ctx context.Context) (ports.Board, error) {
-	return unless(s, func() (ports.Board, error) { return s.Store.Board(ctx) })
+	return unless(s, func() (ports.Board, error) { return s.Database.Board(ctx) })
 }
 
 func (s *faultyStore) Workers(ctx context.Context, q domain.WorkerQuery) (domain.WorkerPage, error) {
-	return unless(s, func() (domain.WorkerPage, error) { return s.Store.Workers(ctx, q) })
+	return unless(s, func() (domain.WorkerPage, error) { return s.Database.Workers(ctx, q) })
 }
 
 func (s *faultyStore) SaveHeartbeats(ctx context.Context, beats []ports.Heartbeat) error {
 	if s.refuseHeartbeats.Load() {
 		return errDatabase
 	}
-	return s.write(func() error { return s.Store.SaveHeartbeats(ctx, beats) })
+	return s.write(func() error { return s.Database.SaveHeartbeats(ctx, beats) })
 }
 
 func (s *faultyStore) Listen(ctx context.Context, heard func(ports.Signal)) error {
-	return s.Store.Listen(ctx, func(signal ports.Signal) {
+	return s.Database.Listen(ctx, func(signal ports.Signal) {
 		if !s.deaf.Load() {
 			heard(signal)
 		}
@@ -184,7 +184,7 @@ func (s *faultyStore) Listen(ctx context.Context, heard func(ports.Signal)) erro
 }
 
 func (s *faultyStore) Update(ctx context.Context, authorities []string, decide ports.Decide) (ports.Commit, error) {
-	return s.update(ctx, s.Store, authorities, decide)
+	return s.update(ctx, s.Database, authorities, decide)
 }
 
 func (s *faultyStore) update(ctx context.Context, inner ports.Updater, authorities []string, decide ports.Decide) (ports.Commit, error) {
@@ -215,7 +215,7 @@ func (s *faultyStore) Lead(ctx context.Context) (ports.Leadership, error) {
 	if s.refuseLeaders.Load() {
 		return nil, errDatabase
 	}
-	leadership, err := unless(s, func() (ports.Leadership, error) { return s.Store.Lead(ctx) })
+	leadership, err := unless(s, func() (ports.Leadership, error) { return s.Database.Lead(ctx) })
 	if err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func withFleet(t *testing.T, test func(*testing.T, *fleet), edits ...func(*appli
 
 // start runs one more coordinator until it is stopped or the test ends.
 func (f *fleet) start(before ...func(*application.Coordinator)) *node {
-	n := &node{store: &faultyStore{Store: f.db.Peer()}}
+	n := &node{store: &faultyStore{Database: f.db.Peer()}}
 	config := f.config
 	config.Store = n.store
 	var err error

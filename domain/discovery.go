@@ -93,8 +93,8 @@ type RefreshOutcome struct {
 	Error string
 }
 
-// Census counts the fleet.
-type Census struct {
+// WorkerCounts counts the fleet.
+type WorkerCounts struct {
 	Alive, Lost, Terminated int
 	Cordoned                int
 	// DirectOnly, DiscoveredOnly, Both and Mirrored split the ALIVE workers by
@@ -106,7 +106,7 @@ type Census struct {
 type DiscoveryStatus struct {
 	Report
 	Health Health
-	Census Census
+	Census WorkerCounts
 	// LastSyncAt is the latest complete listing of any backend; zero before the first.
 	LastSyncAt  time.Time
 	DirectPhase DirectPhase
@@ -143,8 +143,8 @@ func (s DiscoveryStatus) Assessed() DiscoveryStatus {
 	return s
 }
 
-// StoreIdentity tells one life of a registry from another.
-type StoreIdentity struct {
+// RegistryIdentity tells one life of a registry from another.
+type RegistryIdentity struct {
 	// Name changes when the store, or one shard, may have lost records.
 	Name string
 	// Revision never falls within one life. It is zero where there is none.
@@ -154,7 +154,7 @@ type StoreIdentity struct {
 // BackendMemory is what one leader leaves the next about a backend.
 type BackendMemory struct {
 	Backend  string
-	Identity StoreIdentity
+	Identity RegistryIdentity
 	// Failing means that an outage was under way.
 	Failing bool
 	// HoldUntil is on the database's clock, which all coordinators share.

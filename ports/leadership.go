@@ -20,7 +20,7 @@ type Leadership interface {
 	Resign()
 
 	// Inherit returns what earlier leaders left.
-	Inherit(ctx context.Context) (Inheritance, error)
+	Inherit(ctx context.Context) (LeaderState, error)
 	// Remember saves a memo in one transaction.
 	Remember(ctx context.Context, memo Memo) error
 	// Pulse tells the other coordinators that the backends were listed, and
@@ -41,8 +41,8 @@ type Leadership interface {
 	Prune(ctx context.Context, before time.Time) error
 }
 
-// Inheritance is the state that outlives a leader.
-type Inheritance struct {
+// LeaderState is the state that outlives a leader.
+type LeaderState struct {
 	// Now is the database's clock.
 	Now time.Time
 	// Instances are all that are stored, except the direct ones.

@@ -33,7 +33,7 @@ type Registry interface {
 	// through no fault of their workers: in a restart without data, a flush, an
 	// eviction or a failover. It is the same for all coordinators. Probe is called
 	// twice a second, and after every read that finds a record missing.
-	Probe(ctx context.Context) (domain.StoreIdentity, error)
+	Probe(ctx context.Context) (domain.RegistryIdentity, error)
 
 	// Watch passes hints to hint, one call at a time, until ctx ends or it can no
 	// longer do so, and then says why. Its first hint has Mode set, and comes once
@@ -49,12 +49,12 @@ type Order uint64
 // Reading is a look at some records.
 type Reading struct {
 	Order     Order
-	Sightings []Sighting
+	Sightings []RawRecord
 }
 
-// Sighting is one record as it was found. Decoding is left until it is needed,
+// RawRecord is one record as it was found. Decoding is left until it is needed,
 // since most sightings show nothing new.
-type Sighting struct {
+type RawRecord struct {
 	// InstanceID comes from the record's key, and can be any text.
 	InstanceID string
 	// Digest changes with the record's content, but not with its heartbeat. It is

@@ -17,9 +17,9 @@ var (
 	ErrRowBusy = errors.New("the worker's row is locked")
 )
 
-// Store is the database that any number of coordinators share. It keeps times
+// Database is the SQL database that any number of coordinators share. It keeps times
 // to the microsecond.
-type Store interface {
+type Database interface {
 	// Prepare checks and migrates the database. Until it has succeeded every other
 	// method is unavailable. An error that does not wrap [domain.ErrUnavailable] is
 	// final, and says what to do.
@@ -27,7 +27,7 @@ type Store interface {
 
 	Reader
 	Updater
-	Switchboard
+	Coordination
 
 	// SaveHeartbeats moves the LastSeenAt of instances, and of their workers,
 	// forward to the database's time less each age. It writes no workers row and
@@ -60,7 +60,7 @@ type Reader interface {
 	// letter case.
 	Overlaps(ctx context.Context, authorities []string, limit int) (map[string][]string, error)
 	// Census counts the workers.
-	Census(ctx context.Context) (domain.Census, error)
+	Census(ctx context.Context) (domain.WorkerCounts, error)
 }
 
 // Decide says what becomes of one worker. It is pure, and a store may call it
@@ -89,8 +89,8 @@ type Commit struct {
 	Refused map[string]error
 }
 
-// Switchboard is how coordinators hear from each other.
-type Switchboard interface {
+// Coordination is how coordinators hear from each other.
+type Coordination interface {
 	// Board is cheap enough to poll every second.
 	Board(ctx context.Context) (Board, error)
 	// Report returns what the leader last saved; the zero value before that.

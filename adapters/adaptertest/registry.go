@@ -27,8 +27,8 @@ func Announce(t testing.TB, announcer ports.Announcer) domain.Record {
 }
 
 // List returns one listing, by instance id.
-func List(t testing.TB, registry ports.Registry) (map[string]ports.Sighting, error) {
-	sightings := map[string]ports.Sighting{}
+func List(t testing.TB, registry ports.Registry) (map[string]ports.RawRecord, error) {
+	sightings := map[string]ports.RawRecord{}
 	_, err := registry.List(t.Context(), func(page ports.Reading) error {
 		for _, sighting := range page.Sightings {
 			sightings[sighting.InstanceID] = sighting
@@ -39,7 +39,7 @@ func List(t testing.TB, registry ports.Registry) (map[string]ports.Sighting, err
 }
 
 // Identity waits until the store answers.
-func Identity(t *testing.T, registry ports.Registry) (identity domain.StoreIdentity) {
+func Identity(t *testing.T, registry ports.Registry) (identity domain.RegistryIdentity) {
 	t.Helper()
 	Eventually(t, "a probe to succeed", func() bool {
 		var err error

@@ -10,7 +10,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// Board implements [ports.Switchboard].
+// Board implements [ports.Coordination].
 func (s *Store) Board(ctx context.Context) (ports.Board, error) {
 	var board ports.Board
 	err := s.request(ctx, boardTimeout, func(ctx context.Context) (err error) {
@@ -27,7 +27,7 @@ func readBoard(ctx context.Context, db bun.IConn) (ports.Board, error) {
 	return b, err
 }
 
-// Report implements [ports.Switchboard].
+// Report implements [ports.Coordination].
 func (s *Store) Report(ctx context.Context) (domain.Report, error) {
 	var report domain.Report
 	err := s.request(ctx, requestTimeout, func(ctx context.Context) error {
@@ -40,7 +40,7 @@ func (s *Store) Report(ctx context.Context) (domain.Report, error) {
 	return report, err
 }
 
-// RequestRefresh implements [ports.Switchboard].
+// RequestRefresh implements [ports.Coordination].
 func (s *Store) RequestRefresh(ctx context.Context, force bool) (int64, error) {
 	var ticket int64
 	err := s.request(ctx, requestTimeout, func(ctx context.Context) error {
@@ -55,7 +55,7 @@ func (s *Store) RequestRefresh(ctx context.Context, force bool) (int64, error) {
 	return ticket, err
 }
 
-// Listen implements [ports.Switchboard].
+// Listen implements [ports.Coordination].
 func (s *Store) Listen(ctx context.Context, heard func(ports.Signal)) error {
 	if !s.prepared.Load() {
 		return errUnprepared

@@ -52,8 +52,8 @@ func scanOverlaps(rows resultSet) (map[string][]string, error) {
 }
 
 // Census implements [ports.Reader].
-func (s *Store) Census(ctx context.Context) (domain.Census, error) {
-	var c domain.Census
+func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
+	var c domain.WorkerCounts
 	err := s.request(ctx, requestTimeout, func(ctx context.Context) error {
 		return s.db.QueryRowContext(ctx, `SELECT
 			count(*) FILTER (WHERE status = 'ALIVE'),

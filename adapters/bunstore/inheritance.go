@@ -44,9 +44,9 @@ type sinkRow struct {
 	Seq  int64
 }
 
-func (l *leadership) Inherit(ctx context.Context) (ports.Inheritance, error) {
+func (l *leadership) Inherit(ctx context.Context) (ports.LeaderState, error) {
 	var (
-		inheritance = ports.Inheritance{Progress: map[string]domain.Cursor{}}
+		inheritance = ports.LeaderState{Progress: map[string]domain.Cursor{}}
 		backends    []backendRow
 		verdicts    []verdictRow
 		sinks       []sinkRow
@@ -61,11 +61,11 @@ func (l *leadership) Inherit(ctx context.Context) (ports.Inheritance, error) {
 		return err
 	})
 	if err != nil {
-		return ports.Inheritance{}, err
+		return ports.LeaderState{}, err
 	}
 	for _, b := range backends {
 		inheritance.Backends = append(inheritance.Backends, domain.BackendMemory{
-			Backend: b.Backend, Identity: domain.StoreIdentity{Name: b.Identity, Revision: b.Revision},
+			Backend: b.Backend, Identity: domain.RegistryIdentity{Name: b.Identity, Revision: b.Revision},
 			Failing: b.Failing, HoldUntil: b.HoldUntil.UTC(), HoldReason: b.HoldReason,
 		})
 	}

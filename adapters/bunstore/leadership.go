@@ -22,7 +22,7 @@ type leadership struct {
 	resign context.CancelFunc
 }
 
-// Lead implements [ports.Store].
+// Lead implements [ports.Database].
 func (s *Store) Lead(ctx context.Context) (ports.Leadership, error) {
 	l := &leadership{store: s, lost: make(chan struct{})}
 	var hold func(context.Context)

@@ -37,7 +37,7 @@ type unfitError string
 
 func (e unfitError) Error() string { return string(e) }
 
-// Prepare implements [ports.Store].
+// Prepare implements [ports.Database].
 func (s *Store) Prepare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
 	defer cancel()

@@ -1,6 +1,6 @@
 // Package bunstore keeps the fleet and its event log in PostgreSQL or SQLite.
 //
-// A [Store] is a [ports.Store] and a [ports.CircuitReader], and is safe for
+// A [Store] is a [ports.Database] and a [ports.CircuitReader], and is safe for
 // concurrent use. Every request has a deadline. While the database cannot
 // answer, errors wrap [domain.ErrUnavailable]; the store reconnects by itself.
 //
@@ -61,7 +61,7 @@ type Store struct {
 }
 
 var (
-	_ ports.Store         = (*Store)(nil)
+	_ ports.Database      = (*Store)(nil)
 	_ ports.CircuitReader = (*Store)(nil)
 )
 

@@ -196,7 +196,7 @@ func number(saves []*save, head domain.Cursor) (changes []domain.Change, steps [
 	return changes, steps
 }
 
-// SaveHeartbeats implements [ports.Store].
+// SaveHeartbeats implements [ports.Database].
 func (s *Store) SaveHeartbeats(ctx context.Context, heartbeats []ports.Heartbeat) error {
 	newest := make([]ports.Heartbeat, 0, len(heartbeats))
 	places := make(map[domain.InstanceRef]int, len(heartbeats))

@@ -8,7 +8,7 @@ import (
 // assembler makes sightings of keys that come record by record.
 type assembler struct {
 	layout layout
-	whole  []ports.Sighting
+	whole  []ports.RawRecord
 
 	// The record under way, which may go on in the next page.
 	started bool
@@ -39,7 +39,7 @@ func (a *assembler) finish() {
 }
 
 // take returns the records that are known to be whole.
-func (a *assembler) take() []ports.Sighting {
+func (a *assembler) take() []ports.RawRecord {
 	whole := a.whole
 	a.whole = nil
 	return whole

@@ -103,7 +103,7 @@ func (r *Registry) Read(ctx context.Context, instanceIDs []string) (ports.Readin
 func entryOf(kv *mvccpb.KeyValue) entry { return entry{kv.Key, kv.Value, kv.Lease != 0} }
 
 // Probe names the store by its cluster id and a marker.
-func (r *Registry) Probe(ctx context.Context) (domain.StoreIdentity, error) {
+func (r *Registry) Probe(ctx context.Context) (domain.RegistryIdentity, error) {
 	key, marker, start := r.client.layout.marker, rand.Text(), r.timeline.now()
 	// A transaction that might write needs a quorum's disks, and is refused under
 	// an alarm, as a heartbeat is. While the marker is there it adds no revision.
@@ -113,14 +113,14 @@ func (r *Registry) Probe(ctx context.Context) (domain.StoreIdentity, error) {
 		Failure: []*pb.RequestOp{putOp(key, marker, 0), getOp(key, "", 0)},
 	})
 	if err != nil {
-		return domain.StoreIdentity{}, err
+		return domain.RegistryIdentity{}, err
 	}
 	if !response.Succeeded {
 		r.log.Debug("set a new marker", "backend", r.Address())
 	}
 	stored := response.Responses[len(response.Responses)-1].GetResponseRange().Kvs[0].Value
 	r.timeline.read(start, response.Header.Revision)
-	return domain.StoreIdentity{
+	return domain.RegistryIdentity{
 		Name:     fmt.Sprintf("%x-%.32x", response.Header.ClusterId, stored),
 		Revision: response.Header.Revision,
 	}, nil

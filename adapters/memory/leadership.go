@@ -15,7 +15,7 @@ type leadership struct {
 	lost  chan struct{}
 }
 
-// Lead implements [ports.Store].
+// Lead implements [ports.Database].
 func (s *Store) Lead(ctx context.Context) (ports.Leadership, error) {
 	return transact(ctx, s, func(db *database) (ports.Leadership, error) {
 		if db.leader != nil {
@@ -65,9 +65,9 @@ func (l *leadership) Update(ctx context.Context, authorities []string, decide po
 	return commit, err
 }
 
-func (l *leadership) Inherit(ctx context.Context) (inherited ports.Inheritance, err error) {
+func (l *leadership) Inherit(ctx context.Context) (inherited ports.LeaderState, err error) {
 	err = l.fenced(ctx, func(db *database) {
-		inherited = ports.Inheritance{
+		inherited = ports.LeaderState{
 			Now: now(), Progress: maps.Clone(db.progress),
 			Backends: slices.Collect(maps.Values(db.backends)), Stale: slices.Collect(maps.Values(db.stale)),
 		}

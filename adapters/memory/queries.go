@@ -19,7 +19,7 @@ func (db *database) all() []domain.Worker {
 	return workers
 }
 
-// Workers implements [ports.Store].
+// Workers implements [ports.Database].
 func (s *Store) Workers(ctx context.Context, q domain.WorkerQuery) (domain.WorkerPage, error) {
 	return transact(ctx, s, func(db *database) (domain.WorkerPage, error) {
 		page := domain.WorkerPage{Cursor: db.board.Span.Head}
@@ -77,7 +77,7 @@ func window[T any](items []T, offset, limit int) (page []T, more bool) {
 	return append(page, items[:min(limit, len(items))]...), len(items) > limit
 }
 
-// Events implements [ports.Store].
+// Events implements [ports.Database].
 func (s *Store) Events(ctx context.Context, q domain.EventQuery) (domain.EventPage, error) {
 	return transact(ctx, s, func(db *database) (domain.EventPage, error) {
 		page := domain.EventPage{Span: db.board.Span}
@@ -101,7 +101,7 @@ func (s *Store) Events(ctx context.Context, q domain.EventQuery) (domain.EventPa
 	})
 }
 
-// LatestEvents implements [ports.Store].
+// LatestEvents implements [ports.Database].
 func (s *Store) LatestEvents(ctx context.Context, filter domain.EventFilter, limit int) (map[string][]domain.Event, error) {
 	return transact(ctx, s, func(db *database) (map[string][]domain.Event, error) {
 		latest := map[string][]domain.Event{}
@@ -114,7 +114,7 @@ func (s *Store) LatestEvents(ctx context.Context, filter domain.EventFilter, lim
 	})
 }
 
-// Overlaps implements [ports.Store].
+// Overlaps implements [ports.Database].
 func (s *Store) Overlaps(ctx context.Context, authorities []string, limit int) (map[string][]string, error) {
 	return transact(ctx, s, func(db *database) (map[string][]string, error) {
 		overlaps := map[string][]string{}
@@ -134,9 +134,9 @@ func (s *Store) Overlaps(ctx context.Context, authorities []string, limit int) (
 	})
 }
 
-// Census implements [ports.Store].
-func (s *Store) Census(ctx context.Context) (domain.Census, error) {
-	return transact(ctx, s, func(db *database) (census domain.Census, _ error) {
+// Census implements [ports.Database].
+func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
+	return transact(ctx, s, func(db *database) (census domain.WorkerCounts, _ error) {
 		for _, w := range db.workers {
 			if w.Cordon != nil {
 				census.Cordoned++

@@ -124,13 +124,13 @@ func (r *Registry) locked(ctx context.Context, step func()) error {
 	return nil
 }
 
-func (r *Registry) sightLocked(id string) (ports.Sighting, bool) {
+func (r *Registry) sightLocked(id string) (ports.RawRecord, bool) {
 	s, found := r.entries[id]
-	sighting := ports.Sighting{InstanceID: id, Digest: s.digest, HeartbeatAt: s.HeartbeatAt, Content: s}
+	sighting := ports.RawRecord{InstanceID: id, Digest: s.digest, HeartbeatAt: s.HeartbeatAt, Content: s}
 	if !s.expiresAt.IsZero() {
 		if sighting.TTL = time.Until(s.expiresAt); sighting.TTL <= 0 {
 			delete(r.entries, id)
-			return ports.Sighting{}, false
+			return ports.RawRecord{}, false
 		}
 	}
 	return sighting, found
@@ -168,7 +168,7 @@ func (r *Registry) Read(ctx context.Context, instanceIDs []string) (reading port
 }
 
 // Probe implements [ports.Registry].
-func (r *Registry) Probe(ctx context.Context) (identity domain.StoreIdentity, err error) {
+func (r *Registry) Probe(ctx context.Context) (identity domain.RegistryIdentity, err error) {
 	err = r.locked(ctx, func() { identity.Name = r.life })
 	return identity, err
 }

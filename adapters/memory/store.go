@@ -15,7 +15,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// Store is one coordinator's handle on a database: a [ports.Store].
+// Store is one coordinator's handle on a database: a [ports.Database].
 type Store struct {
 	db       *database
 	prepared atomic.Bool
@@ -79,7 +79,7 @@ func (s *Store) SetRow(authority string, row *Row) {
 	}
 }
 
-// Prepare implements [ports.Store].
+// Prepare implements [ports.Database].
 func (s *Store) Prepare(context.Context) error {
 	s.prepared.Store(true)
 	return nil
@@ -111,7 +111,7 @@ func (db *database) stored(authority string) domain.Stored {
 	return stored
 }
 
-// Update implements [ports.Store].
+// Update implements [ports.Database].
 func (s *Store) Update(ctx context.Context, authorities []string, decide ports.Decide) (ports.Commit, error) {
 	return transact(ctx, s, func(db *database) (ports.Commit, error) { return db.update(authorities, decide), nil })
 }
@@ -174,7 +174,7 @@ func (db *database) save(before domain.Stored, outcome domain.Outcome) {
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
-// SaveHeartbeats implements [ports.Store].
+// SaveHeartbeats implements [ports.Database].
 func (s *Store) SaveHeartbeats(ctx context.Context, heartbeats []ports.Heartbeat) error {
 	_, err := transact(ctx, s, func(db *database) (struct{}, error) {
 		for _, beat := range heartbeats {
@@ -195,17 +195,17 @@ func (s *Store) SaveHeartbeats(ctx context.Context, heartbeats []ports.Heartbeat
 	return err
 }
 
-// Board implements [ports.Store].
+// Board implements [ports.Database].
 func (s *Store) Board(ctx context.Context) (ports.Board, error) {
 	return transact(ctx, s, func(db *database) (ports.Board, error) { return db.board, nil })
 }
 
-// Report implements [ports.Store].
+// Report implements [ports.Database].
 func (s *Store) Report(ctx context.Context) (domain.Report, error) {
 	return transact(ctx, s, func(db *database) (domain.Report, error) { return db.report, nil })
 }
 
-// RequestRefresh implements [ports.Store].
+// RequestRefresh implements [ports.Database].
 func (s *Store) RequestRefresh(ctx context.Context, force bool) (int64, error) {
 	return transact(ctx, s, func(db *database) (int64, error) {
 		if db.board.RefreshTicket++; force {
@@ -216,7 +216,7 @@ func (s *Store) RequestRefresh(ctx context.Context, force bool) (int64, error) {
 	})
 }
 
-// Listen implements [ports.Store].
+// Listen implements [ports.Database].
 func (s *Store) Listen(ctx context.Context, heard func(ports.Signal)) error {
 	if _, err := s.Board(ctx); err != nil {
 		return err

@@ -233,7 +233,7 @@ func TestOneShardOfAClusterFails(t *testing.T) {
 	for range 30 {
 		adaptertest.Announce(t, announcer)
 	}
-	seen := []domain.StoreIdentity{adaptertest.Identity(t, registry)}
+	seen := []domain.RegistryIdentity{adaptertest.Identity(t, registry)}
 	expectNewIdentity := func(after string) {
 		now := adaptertest.Identity(t, registry)
 		if slices.Contains(seen, now) {

@@ -21,11 +21,11 @@ const markerNames = 1 << 18
 
 // Probe names the store by each shard's marker, which a flush loses; its
 // server's run id, which a restart or a failover changes; and its evictions.
-func (r *Registry) Probe(ctx context.Context) (domain.StoreIdentity, error) {
-	return do(ctx, "probe", func() (domain.StoreIdentity, error) {
+func (r *Registry) Probe(ctx context.Context) (domain.RegistryIdentity, error) {
+	return do(ctx, "probe", func() (domain.RegistryIdentity, error) {
 		masters, err := r.client.masters(ctx)
 		if err != nil {
-			return domain.StoreIdentity{}, err
+			return domain.RegistryIdentity{}, err
 		}
 		var probes errgroup.Group
 		shards := make([]string, len(masters))
@@ -36,11 +36,11 @@ func (r *Registry) Probe(ctx context.Context) (domain.StoreIdentity, error) {
 			})
 		}
 		if err := probes.Wait(); err != nil {
-			return domain.StoreIdentity{}, err
+			return domain.RegistryIdentity{}, err
 		}
 		slices.Sort(shards) // coordinators may know the masters by other addresses
 		sum := sha256.Sum256([]byte(strings.Join(shards, "\n")))
-		return domain.StoreIdentity{Name: hex.EncodeToString(sum[:16])}, nil
+		return domain.RegistryIdentity{Name: hex.EncodeToString(sum[:16])}, nil
 	})
 }
 

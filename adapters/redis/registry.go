@@ -71,7 +71,7 @@ func (r *Registry) List(ctx context.Context, page func(ports.Reading) error) (po
 	scanCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	scans, scanCtx := errgroup.WithContext(scanCtx)
-	pages := make(chan []ports.Sighting)
+	pages := make(chan []ports.RawRecord)
 	for _, master := range masters {
 		scans.Go(func() error { return r.scan(scanCtx, master, pages) })
 	}
@@ -90,7 +90,7 @@ func (r *Registry) List(ctx context.Context, page func(ports.Reading) error) (po
 	return order, cmp.Or(err, scanErr)
 }
 
-func (r *Registry) scan(ctx context.Context, master *goredis.Client, pages chan<- []ports.Sighting) error {
+func (r *Registry) scan(ctx context.Context, master *goredis.Client, pages chan<- []ports.RawRecord) error {
 	prefix, pattern := r.layout.key(""), r.layout.keyPattern()
 	var ids []string
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
@@ -134,7 +134,7 @@ func (r *Registry) Read(ctx context.Context, instanceIDs []string) (ports.Readin
 }
 
 // read makes one round trip to each shard.
-func (r *Registry) read(ctx context.Context, ids []string) ([]ports.Sighting, error) {
+func (r *Registry) read(ctx context.Context, ids []string) ([]ports.RawRecord, error) {
 	pipe := r.client.Pipeline()
 	for _, id := range ids {
 		key := r.layout.key(id)
@@ -145,7 +145,7 @@ func (r *Registry) read(ctx context.Context, ids []string) ([]ports.Sighting, er
 	if err != nil {
 		return nil, err
 	}
-	sightings := make([]ports.Sighting, 0, len(ids))
+	sightings := make([]ports.RawRecord, 0, len(ids))
 	for i, id := range ids {
 		if sighting, ok := r.sighting(id, replies[2*i].(*goredis.ScanCmd), replies[2*i+1].(*goredis.DurationCmd).Val()); ok {
 			sightings = append(sightings, sighting)
@@ -170,7 +170,7 @@ func execute(ctx context.Context, pipe goredis.Pipeliner) ([]goredis.Cmder, erro
 
 func wrongType(err error) bool { return err != nil && goredis.HasErrorPrefix(err, "WRONGTYPE") }
 
-func (r *Registry) sighting(id string, reply *goredis.ScanCmd, ttl time.Duration) (sighting ports.Sighting, ok bool) {
+func (r *Registry) sighting(id string, reply *goredis.ScanCmd, ttl time.Duration) (sighting ports.RawRecord, ok bool) {
 	const keyGone, keyPersists = -2, -1 // PTTL's replies
 	fields, cursor := reply.Val()
 	hash := record.Hash(fields)

@@ -132,9 +132,9 @@ func (c *registryCase) announceFleet(size int) (ids []string) {
 	return ids
 }
 
-func (c *registryCase) list() map[string]ports.Sighting {
+func (c *registryCase) list() map[string]ports.RawRecord {
 	c.Helper()
-	sightings := map[string]ports.Sighting{} // the race detector sees pages that overlap
+	sightings := map[string]ports.RawRecord{} // the race detector sees pages that overlap
 	var orders []ports.Order
 	order, err := c.registry.List(c.Context(), func(page ports.Reading) error {
 		orders = append(orders, page.Order)
@@ -159,7 +159,7 @@ func (c *registryCase) read(ids ...string) ports.Reading {
 	return reading
 }
 
-func (c *registryCase) sight(id string) ports.Sighting {
+func (c *registryCase) sight(id string) ports.RawRecord {
 	c.Helper()
 	sightings := c.read(id).Sightings
 	if len(sightings) != 1 || sightings[0].InstanceID != id {
@@ -168,7 +168,7 @@ func (c *registryCase) sight(id string) ports.Sighting {
 	return sightings[0]
 }
 
-func (c *registryCase) probe() domain.StoreIdentity {
+func (c *registryCase) probe() domain.RegistryIdentity {
 	c.Helper()
 	identity, err := c.registry.Probe(c.Context())
 	c.must(err)

@@ -14,7 +14,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-func (c *registryCase) expectRecord(sighting ports.Sighting, want domain.Record) {
+func (c *registryCase) expectRecord(sighting ports.RawRecord, want domain.Record) {
 	c.Helper()
 	if sighting.Content == nil {
 		c.Fatalf("the record of %s is missing", want.Authority)
@@ -119,7 +119,7 @@ func litterIsNoError(c *registryCase) {
 	if len(listed) != 2 {
 		c.Fatalf("listed %v, want the litter too", listed)
 	}
-	for _, sighting := range []ports.Sighting{listed["litter"], c.sight("litter")} {
+	for _, sighting := range []ports.RawRecord{listed["litter"], c.sight("litter")} {
 		if _, err := sighting.Content.Decode(); !errors.As(err, new(*domain.FieldError)) {
 			c.Errorf("Decode() = %v, want a FieldError", err)
 		}

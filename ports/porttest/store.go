@@ -19,7 +19,7 @@ import (
 type Database struct {
 	// Store and Peer are two coordinators' stores, not yet prepared. They are the
 	// same value if the database serves only one.
-	Store, Peer ports.Store
+	Store, Peer ports.Database
 	Outsider    Outsider
 }
 
@@ -33,7 +33,7 @@ type Outsider interface {
 	AddFilter(authority string, filter domain.AppFilter)
 }
 
-// TestStore checks the promises of [ports.Store] and [ports.Leadership], each on
+// TestStore checks the promises of [ports.Database] and [ports.Leadership], each on
 // a database of its own. What takes a real server to show, such as refused rows
 // and frozen leaders, is left to the adapter's tests.
 func TestStore(t *testing.T, newDatabase func(*testing.T) Database) {
@@ -54,7 +54,7 @@ func TestStore(t *testing.T, newDatabase func(*testing.T) Database) {
 	}
 }
 
-func unavailableUntilPrepared(t *testing.T, s ports.Store) {
+func unavailableUntilPrepared(t *testing.T, s ports.Database) {
 	ctx := t.Context()
 	second := func(_ any, err error) error { return err }
 	for method, err := range map[string]error{
@@ -191,7 +191,7 @@ func (c *storeCase) board() ports.Board {
 }
 
 // lead waits for the leadership, which a database may take a moment to free.
-func (c *storeCase) lead(store ports.Store) ports.Leadership {
+func (c *storeCase) lead(store ports.Database) ports.Leadership {
 	c.Helper()
 	for deadline := time.Now().Add(storePatience); ; time.Sleep(10 * time.Millisecond) {
 		ctx, cancel := context.WithCancel(c.Context())

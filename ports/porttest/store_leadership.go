@@ -33,7 +33,7 @@ func hasEnded(l ports.Leadership) bool {
 
 func (c *storeCase) oneLeader() {
 	first := c.lead(c.Store)
-	for _, store := range []ports.Store{c.Store, c.Peer} {
+	for _, store := range []ports.Database{c.Store, c.Peer} {
 		if _, err := store.Lead(c.Context()); !errors.Is(err, ports.ErrNotLeader) {
 			c.Errorf("a second Lead: got %v, want ErrNotLeader", err)
 		}
@@ -76,7 +76,7 @@ func (c *storeCase) inheritance() {
 	c.join(kept, gone, portInstance("a", domain.SourceDirect))
 	c.leave(gone)
 	held := domain.BackendMemory{
-		Backend: "held", Identity: domain.StoreIdentity{Name: hostileText, Revision: 1 << 40}, Failing: true, HoldUntil: c.now, HoldReason: hostileText,
+		Backend: "held", Identity: domain.RegistryIdentity{Name: hostileText, Revision: 1 << 40}, Failing: true, HoldUntil: c.now, HoldReason: hostileText,
 	}
 	stale := func(backend, id string, beat int64) domain.StaleVerdict {
 		return domain.StaleVerdict{Backend: backend, InstanceID: id, Beat: beat}

@@ -229,5 +229,5 @@ func (c *storeCase) census() {
 	c.mixedFleet()
 	got, err := c.Peer.Census(c.Context())
 	c.ok(err)
-	c.equal("census", got, domain.Census{Alive: 7, Lost: 1, Terminated: 1, Cordoned: 1, DirectOnly: 1, DiscoveredOnly: 4, Both: 1, Mirrored: 1})
+	c.equal("census", got, domain.WorkerCounts{Alive: 7, Lost: 1, Terminated: 1, Cordoned: 1, DirectOnly: 1, DiscoveredOnly: 4, Both: 1, Mirrored: 1})
 }

@@ -137,7 +137,7 @@ func (c *storeCase) racingWriters() {
 	var running sync.WaitGroup
 	for writer := range writers {
 		running.Go(func() {
-			store := []ports.Store{c.Store, c.Peer}[writer%2]
+			store := []ports.Database{c.Store, c.Peer}[writer%2]
 			for round := range rounds {
 				instance := portInstance("a", domain.SourceRedis)
 				instance.InstanceID = fmt.Sprint(writer, "-", round)

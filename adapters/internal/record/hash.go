@@ -25,8 +25,8 @@ func EncodeHash(r domain.Record, group string, now time.Time) ([]Field, error) {
 type Hash []string
 
 // Sighting keeps the hash as its content.
-func (h Hash) Sighting(id string) ports.Sighting {
-	sighting := ports.Sighting{InstanceID: id, Content: &hashContent{id, h}}
+func (h Hash) Sighting(id string) ports.RawRecord {
+	sighting := ports.RawRecord{InstanceID: id, Content: &hashContent{id, h}}
 	var sum digest
 	size := 0
 	for i := 0; i+1 < len(h); i += 2 {
@@ -46,7 +46,7 @@ func (h Hash) Sighting(id string) ports.Sighting {
 }
 
 // Oversized is the sighting of a record that is too large, of which h may be part.
-func (h Hash) Oversized(id string) ports.Sighting {
+func (h Hash) Oversized(id string) ports.RawRecord {
 	return rejected(id, h.text("display_name"), errTooLarge())
 }
 
@@ -63,7 +63,7 @@ func (h Hash) text(name string) string {
 }
 
 // NotAHash is the sighting of a Redis key of another type.
-func NotAHash(id string) ports.Sighting {
+func NotAHash(id string) ports.RawRecord {
 	return rejected(id, "", &domain.FieldError{Field: "record", Problem: "is not a hash", Fix: "delete the key, and write it with HSET"})
 }
 
@@ -98,12 +98,12 @@ type rejection struct {
 
 func (r *rejection) Decode() (domain.Record, error) { return r.record, r.err }
 
-func rejected(id, authority string, err error) ports.Sighting {
+func rejected(id, authority string, err error) ports.RawRecord {
 	if domain.ValidateAuthority(authority) != nil {
 		authority = ""
 	}
 	var sum digest
 	sum.add(authority, err.Error())
 	record := domain.Record{InstanceID: id, Authority: strings.Clone(authority)}
-	return ports.Sighting{InstanceID: id, Digest: uint64(sum), Content: &rejection{record, err}}
+	return ports.RawRecord{InstanceID: id, Digest: uint64(sum), Content: &rejection{record, err}}
 }

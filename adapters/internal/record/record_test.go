@@ -59,7 +59,7 @@ func edited(fields map[string]string, edits []string) map[string]string {
 	return fields
 }
 
-func hashWith(edits ...string) ports.Sighting {
+func hashWith(edits ...string) ports.RawRecord {
 	var hash Hash
 	for name, content := range edited(sampleHash, edits) {
 		hash = append(hash, name, content)
@@ -67,7 +67,7 @@ func hashWith(edits ...string) ports.Sighting {
 	return hash.Sighting(id)
 }
 
-func treeWith(edits ...string) ports.Sighting {
+func treeWith(edits ...string) ports.RawRecord {
 	var tree Tree
 	for path, content := range edited(sampleTree, edits) {
 		tree.Add([]byte(path), []byte(content))
@@ -106,7 +106,7 @@ func TestEncodingRefusesWhatCouldNotBeReadBack(t *testing.T) {
 }
 
 func TestDecodingTakesWhatIsUnambiguous(t *testing.T) {
-	for name, sighting := range map[string]ports.Sighting{
+	for name, sighting := range map[string]ports.RawRecord{
 		"our hash":               hashWith(),
 		"our tree":               treeWith(),
 		"strings without quotes": hashWith("display_name", "edge-1", "version", "1.2"),
@@ -133,7 +133,7 @@ func TestDecodingTakesWhatIsUnambiguous(t *testing.T) {
 func TestFaultsNameTheirFieldAndWorker(t *testing.T) {
 	for i, c := range []struct {
 		field    string
-		sighting ports.Sighting
+		sighting ports.RawRecord
 	}{
 		{"extra", hashWith("extra", `{"frontend_mode":`)},
 		{"extra", hashWith("extra", `[1]`)},
@@ -169,7 +169,7 @@ func TestFaultsNameTheirFieldAndWorker(t *testing.T) {
 }
 
 func TestBareRecordNamesItsWorker(t *testing.T) {
-	for _, sighting := range []ports.Sighting{
+	for _, sighting := range []ports.RawRecord{
 		hashWith("extra", removed, "display_name", `"appproxy-worker-edge-1"`),
 		hashWith("extra", "null"),
 		hashWith("extra", "{}"),
@@ -206,7 +206,7 @@ func FuzzDecode(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, name, content string) {
-		for _, sighting := range []ports.Sighting{hashWith(name, content), treeWith(name, content)} {
+		for _, sighting := range []ports.RawRecord{hashWith(name, content), treeWith(name, content)} {
 			record, err := sighting.Content.Decode()
 			known := errors.As(err, new(*domain.FieldError)) || errors.As(err, new(*domain.BareRecordError))
 			if !known && (err != nil || record.Validate() != nil) {
@@ -217,7 +217,7 @@ func FuzzDecode(f *testing.F) {
 }
 
 func BenchmarkDecode(b *testing.B) {
-	for name, sighting := range map[string]ports.Sighting{"hash": hashWith(), "tree": treeWith()} {
+	for name, sighting := range map[string]ports.RawRecord{"hash": hashWith(), "tree": treeWith()} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -76,8 +76,8 @@ func (t *Tree) Add(path, content []byte) {
 }
 
 // Take returns the record so far, and starts the next.
-func (t *Tree) Take(id string) ports.Sighting {
-	sighting := ports.Sighting{InstanceID: id, Digest: uint64(t.sum), Content: &treeContent{id, string(t.packed)}}
+func (t *Tree) Take(id string) ports.RawRecord {
+	sighting := ports.RawRecord{InstanceID: id, Digest: uint64(t.sum), Content: &treeContent{id, string(t.packed)}}
 	if t.size > domain.MaxRecordBytes {
 		sighting = rejected(id, string(t.name), errTooLarge())
 	}

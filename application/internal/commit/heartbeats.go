@@ -20,7 +20,7 @@ const (
 
 // Heartbeats saves heartbeat times in batches.
 type Heartbeats struct {
-	Store    ports.Store
+	Store    ports.Database
 	Interval time.Duration
 	Log      *slog.Logger
 

@@ -13,7 +13,7 @@ import (
 
 // onceSilentStore never answers its first save.
 type onceSilentStore struct {
-	ports.Store
+	ports.Database
 	asked   bool
 	savedAt time.Time
 }

@@ -37,7 +37,7 @@ type Backend struct {
 	changed, disturbed pace.Bell
 
 	mu         sync.Mutex // guards the rest
-	identity   domain.StoreIdentity
+	identity   domain.RegistryIdentity
 	answeredAt time.Time
 	doubt      doubt
 	// suspicion, if set, is the reason for a hold that starts at the next answer.
@@ -128,7 +128,7 @@ func (b *Backend) failedLocked(err error, now time.Time) {
 	b.doubt.failure = err
 }
 
-func (b *Backend) answeredLocked(known, identity domain.StoreIdentity, now time.Time) {
+func (b *Backend) answeredLocked(known, identity domain.RegistryIdentity, now time.Time) {
 	if b.doubt.failure != nil {
 		b.log.Info("discovery store answers again", "down_for", now.Sub(b.doubt.failingSince).Round(time.Millisecond))
 	}
@@ -158,7 +158,7 @@ func (b *Backend) answeredLocked(known, identity domain.StoreIdentity, now time.
 
 // disturbanceLocked says why records may be missing through no fault of their
 // workers. It is empty if nothing has happened since the last answer.
-func (b *Backend) disturbanceLocked(identity domain.StoreIdentity, rewound bool, now time.Time) string {
+func (b *Backend) disturbanceLocked(identity domain.RegistryIdentity, rewound bool, now time.Time) string {
 	switch {
 	case b.identity.Name != "" && identity.Name != b.identity.Name:
 		if identity == (withdrawn{}).identity() {

@@ -12,7 +12,7 @@ const expiryMargin = 5 * time.Millisecond
 
 // finding is a sighting that may change a worker, decoded.
 type finding struct {
-	ports.Sighting
+	ports.RawRecord
 	order    ports.Order
 	at       time.Time
 	instance *domain.Instance
@@ -35,7 +35,7 @@ func (t *Tracker) sift(reading ports.Reading) []finding {
 		case e != nil && t.nothingNewLocked(e, s):
 			t.renewLocked(e, s, reading.Order, now)
 		default:
-			findings = append(findings, finding{Sighting: s, order: reading.Order, at: now})
+			findings = append(findings, finding{RawRecord: s, order: reading.Order, at: now})
 		}
 	}
 	t.mu.Unlock()
@@ -57,7 +57,7 @@ func (t *Tracker) outdatedLocked(id string, e *entry, order ports.Order) bool {
 	return order < t.floor || buried && order <= grave.order
 }
 
-func (t *Tracker) nothingNewLocked(e *entry, s ports.Sighting) bool {
+func (t *Tracker) nothingNewLocked(e *entry, s ports.RawRecord) bool {
 	if !e.sighted || e.refused || e.digest != s.Digest {
 		return false
 	}
@@ -65,7 +65,7 @@ func (t *Tracker) nothingNewLocked(e *entry, s ports.Sighting) bool {
 	return !stale || isAged(s) && beatOf(s.HeartbeatAt) == condemnedAt
 }
 
-func isAged(s ports.Sighting) bool { return s.TTL <= 0 && !s.Leased }
+func isAged(s ports.RawRecord) bool { return s.TTL <= 0 && !s.Leased }
 
 func beatOf(heartbeatAt time.Time) int64 {
 	if heartbeatAt.IsZero() {
@@ -75,7 +75,7 @@ func beatOf(heartbeatAt time.Time) int64 {
 }
 
 // renewLocked notes that a record is there, and sets when to read it next.
-func (t *Tracker) renewLocked(e *entry, s ports.Sighting, order ports.Order, now time.Time) {
+func (t *Tracker) renewLocked(e *entry, s ports.RawRecord, order ports.Order, now time.Time) {
 	beat := beatOf(s.HeartbeatAt)
 	stirred := !e.sighted || beat != e.beat || s.Digest != e.digest || isAged(s) != e.aged
 	if e.sighted && beat != e.beat && e.authority != "" {
@@ -124,7 +124,7 @@ func (t *Tracker) acceptLocked(f finding) {
 	}
 	stale := t.staleLocked(e, f)
 	e.listing = t.listing
-	t.renewLocked(e, f.Sighting, f.order, f.at)
+	t.renewLocked(e, f.RawRecord, f.order, f.at)
 
 	if f.err != nil {
 		// The instance, if there is one, keeps its last good spec.
@@ -150,18 +150,18 @@ func (t *Tracker) acceptLocked(f finding) {
 
 // staleLocked judges a record that no TTL or lease looks after.
 func (t *Tracker) staleLocked(e *entry, f finding) bool {
-	if !isAged(f.Sighting) || f.err != nil && e.authority == "" {
+	if !isAged(f.RawRecord) || f.err != nil && e.authority == "" {
 		return false
 	}
 	if condemnedAt, condemned := t.verdicts[e.id]; condemned {
 		return condemnedAt == beatOf(f.HeartbeatAt) && (!e.sighted || e.digest == f.Digest)
 	}
-	return !e.sighted && e.authority == "" && StaleAtFirstSight(f.Sighting, f.at, t.StaleAfter)
+	return !e.sighted && e.authority == "" && StaleAtFirstSight(f.RawRecord, f.at, t.StaleAfter)
 }
 
 // StaleAtFirstSight is the one use of a worker's clock, where a wrong one costs
 // only the wait for its next heartbeat.
-func StaleAtFirstSight(s ports.Sighting, now time.Time, staleAfter time.Duration) bool {
+func StaleAtFirstSight(s ports.RawRecord, now time.Time, staleAfter time.Duration) bool {
 	return isAged(s) && !s.HeartbeatAt.IsZero() && now.Sub(s.HeartbeatAt) > staleAfter
 }
 

@@ -64,7 +64,7 @@ type grave struct {
 const afterEveryReading = ports.Order(math.MaxUint64)
 
 // NewTracker starts from the backend's part of an inheritance.
-func NewTracker(backend *Backend, inherited ports.Inheritance, config Config) *Tracker {
+func NewTracker(backend *Backend, inherited ports.LeaderState, config Config) *Tracker {
 	t := &Tracker{
 		Config: config, backend: backend,
 		relist: pace.NewFlag(), reread: pace.NewFlag(), syncs: make(chan syncRequest),

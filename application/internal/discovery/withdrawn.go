@@ -18,7 +18,9 @@ func NewWithdrawnBackend(name string, grace time.Duration, log *slog.Logger) *Ba
 
 type withdrawn struct{ name string }
 
-func (withdrawn) identity() domain.StoreIdentity { return domain.StoreIdentity{Name: "withdrawn"} }
+func (withdrawn) identity() domain.RegistryIdentity {
+	return domain.RegistryIdentity{Name: "withdrawn"}
+}
 
 func (withdrawn) Source() domain.Source        { return "" }
 func (w withdrawn) Address() string            { return w.name }
@@ -30,7 +32,7 @@ func (withdrawn) Read(context.Context, []string) (ports.Reading, error) {
 	return ports.Reading{Order: 1}, nil
 }
 
-func (w withdrawn) Probe(context.Context) (domain.StoreIdentity, error) { return w.identity(), nil }
+func (w withdrawn) Probe(context.Context) (domain.RegistryIdentity, error) { return w.identity(), nil }
 
 func (withdrawn) Watch(ctx context.Context, _ func(ports.Hint)) error {
 	<-ctx.Done()

@@ -29,7 +29,7 @@ type Config struct {
 	DirectTimeout, Retention            time.Duration
 	MaxRecords                          int
 
-	Store    ports.Store
+	Store    ports.Database
 	Backends []*discovery.Backend
 	Couriers []*Courier
 	Writer   *commit.Writer
@@ -130,7 +130,7 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 // for the withdrawn backends that still have instances, and a memo that forgets
 // the others. A sink that is new, or whose place is in another log, starts at
 // head, which comes before this term's first event.
-func (t *term) takeStock(inherited *ports.Inheritance, head domain.Cursor) (withdrawn []*discovery.Backend, memo ports.Memo) {
+func (t *term) takeStock(inherited *ports.LeaderState, head domain.Cursor) (withdrawn []*discovery.Backend, memo ports.Memo) {
 	inUse := map[string]bool{}
 	for _, backend := range t.Backends {
 		inUse[backend.Name()] = true

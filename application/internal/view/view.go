@@ -21,7 +21,7 @@ const pollEvery = 500 * time.Millisecond
 
 // View follows the database.
 type View struct {
-	store    ports.Store
+	store    ports.Database
 	feed     *feed.Feed
 	outdated pace.Flag
 	log      *slog.Logger
@@ -41,12 +41,12 @@ type View struct {
 	// failedElections counts those in a row that failed while the database answered.
 	failedElections int
 	electionError   string
-	census          domain.Census
+	census          domain.WorkerCounts
 	countedAt       domain.Cursor
 }
 
 // New returns a view that also reads the board whenever outdated is raised.
-func New(store ports.Store, events *feed.Feed, outdated pace.Flag, log *slog.Logger) *View {
+func New(store ports.Database, events *feed.Feed, outdated pace.Flag, log *slog.Logger) *View {
 	return &View{store: store, feed: events, outdated: outdated, log: log, counting: make(chan struct{}, 1)}
 }
 
