@@ -24,16 +24,16 @@ const electionEvery = 500 * time.Millisecond
 // all serve every method, and one at a time leads discovery.
 type Coordinator struct {
 	config  CoordinatorConfig
-	store   ports.Database
+	db      ports.Database
 	log     *slog.Logger
 	started chan struct{}
 
-	feed     *feed.Feed
-	view     *view.View
-	writer   *commit.Writer
-	backends []*discovery.Backend
-	couriers []*lead.Courier
-	handlers []func(context.Context, domain.Change)
+	feed       *feed.Feed
+	view       *view.View
+	writer     *commit.Writer
+	backends   []*discovery.Backend
+	forwarders []*lead.Forwarder
+	handlers   []func(context.Context, domain.Change)
 
 	directBeats *commit.Heartbeats
 	// warned holds the authorities already named in a deprecation warning.
@@ -46,21 +46,21 @@ func NewCoordinator(config CoordinatorConfig) (*Coordinator, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	c := &Coordinator{config: config, store: config.Store, log: config.Log, started: make(chan struct{})}
+	c := &Coordinator{config: config, db: config.Store, log: config.Log, started: make(chan struct{})}
 	outdated := pace.NewFlag()
-	c.feed = feed.New(c.store, outdated)
-	c.view = view.New(c.store, c.feed, outdated, c.log)
+	c.feed = feed.New(c.db, outdated)
+	c.view = view.New(c.db, c.feed, outdated, c.log)
 	c.writer = &commit.Writer{Publish: c.feed.Publish, Log: c.log}
 	if config.Attach {
-		c.writer.Sharing = &commit.Sharing{Liveness: config.Liveness, Store: c.store}
+		c.writer.Sharing = &commit.Sharing{Liveness: config.Liveness, Database: c.db}
 	}
-	c.directBeats = &commit.Heartbeats{Store: c.store, Interval: c.directTick(), Log: c.log}
+	c.directBeats = &commit.Heartbeats{Database: c.db, Interval: c.directTick(), Log: c.log}
 	for _, registry := range config.Registries {
 		name := registry.Address() + "#" + config.ServiceGroup
 		c.backends = append(c.backends, discovery.NewBackend(name, registry, config.LossGrace, c.log))
 	}
 	for _, sink := range config.Sinks {
-		c.couriers = append(c.couriers, &lead.Courier{Sink: sink})
+		c.forwarders = append(c.forwarders, &lead.Forwarder{Sink: sink})
 	}
 	return c, nil
 }
@@ -94,14 +94,14 @@ func (c *Coordinator) Started() <-chan struct{} { return c.started }
 
 // Ready returns nil if the database answers now, whatever the state of discovery.
 func (c *Coordinator) Ready(ctx context.Context) error {
-	_, err := c.store.Board(ctx)
+	_, err := c.db.Board(ctx)
 	return err
 }
 
 func (c *Coordinator) prepare(ctx context.Context) error {
 	retry := pace.Backoff{Min: 100 * time.Millisecond, Max: 2 * time.Second}
 	for {
-		err := c.store.Prepare(ctx)
+		err := c.db.Prepare(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -123,7 +123,7 @@ func (c *Coordinator) campaign(ctx context.Context) {
 	outage := pace.Outage{Log: c.log, Task: "take part in the election of a leader"}
 	following := false
 	pace.Every(ctx, electionEvery, func() {
-		leadership, err := c.store.Lead(ctx)
+		leadership, err := c.db.Lead(ctx)
 		if errors.Is(err, ports.ErrNotLeader) {
 			if !following {
 				c.log.Info("following: another coordinator leads discovery")
@@ -148,7 +148,7 @@ func (c *Coordinator) lead(ctx context.Context, leadership ports.Leadership) {
 		ServiceGroup: c.config.ServiceGroup, PollInterval: c.config.PollInterval, StaleAfter: c.config.StaleAfter,
 		LossGrace: c.config.LossGrace, DirectTimeout: c.config.DirectTimeout, DirectBeats: c.directBeats,
 		Retention: c.config.EventRetention, MaxRecords: c.config.MaxRecords,
-		Store: c.store, Backends: c.backends, Couriers: c.couriers, Writer: c.writer, Feed: c.feed, View: c.view, Log: c.log,
+		Database: c.db, Backends: c.backends, Forwarders: c.forwarders, Writer: c.writer, Feed: c.feed, View: c.view, Log: c.log,
 	})
 	if ctx.Err() == nil {
 		c.log.Warn("no longer leading discovery", "error", err)

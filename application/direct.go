@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
 )
 
 // directTick is how often direct heartbeats are saved and timeouts are checked.
@@ -46,7 +47,8 @@ func (c *Coordinator) Heartbeat(ctx context.Context, workerID uuid.UUID, instanc
 			continue
 		}
 		if instance.Source == domain.SourceDirect {
-			c.heard(instance.Ref())
+			c.warnIfDeprecated(worker.Authority)
+			c.directBeats.Add(instance.Ref(), time.Now())
 			return worker, nil
 		}
 		record = instance.Record
@@ -61,12 +63,15 @@ func (c *Coordinator) Deregister(ctx context.Context, workerID uuid.UUID, instan
 		return domain.Worker{}, err
 	}
 	goodbye := domain.Goodbye{Authority: worker.Authority, InstanceID: instanceID}
-	return c.writer.ApplyOne(ctx, c.store, worker.Authority, domain.Intent{Evidence: domain.Evidence{Goodbyes: []domain.Goodbye{goodbye}}})
+	return c.writer.ApplyOne(ctx, c.db, worker.Authority, domain.Intent{Evidence: domain.Evidence{Goodbyes: []domain.Goodbye{goodbye}}})
 }
 
 func (c *Coordinator) ownerOf(ctx context.Context, workerID uuid.UUID, instanceID string) (domain.Worker, error) {
 	if err := domain.ValidateInstanceID(instanceID); err != nil {
 		return domain.Worker{}, err
+	}
+	if finder, ok := c.db.(ports.WorkerFinder); ok {
+		return finder.FindWorker(ctx, workerID)
 	}
 	return c.WorkerByID(ctx, workerID)
 }
@@ -74,16 +79,18 @@ func (c *Coordinator) ownerOf(ctx context.Context, workerID uuid.UUID, instanceI
 func (c *Coordinator) admit(ctx context.Context, record domain.Record, restarted string) (domain.Worker, error) {
 	instance := domain.Instance{Record: record, Source: domain.SourceDirect, Backend: domain.DirectBackend}
 	intent := domain.Intent{Evidence: domain.Evidence{Seen: []domain.Instance{instance}}, Restarted: restarted}
-	c.heard(instance.Ref()) // a sign of life even if the commit fails
-	return c.writer.ApplyOne(ctx, c.store, record.Authority, intent)
+	c.warnIfDeprecated(record.Authority)
+	// A timeout that commits after this sees it and spares the instance. One that
+	// commits before is undone by the intent.
+	c.directBeats.SaveNow(ctx, instance.Ref())
+	return c.writer.ApplyOne(ctx, c.db, record.Authority, intent)
 }
 
-func (c *Coordinator) heard(instance domain.InstanceRef) {
-	c.directBeats.Add(instance, time.Now())
+func (c *Coordinator) warnIfDeprecated(authority string) {
 	if c.config.DirectPhase != domain.DirectDeprecated {
 		return
 	}
-	if _, named := c.warned.LoadOrStore(instance.Authority, struct{}{}); !named {
-		c.log.Warn("worker uses direct registration, which is deprecated; have it announce in Redis or etcd", "authority", instance.Authority)
+	if _, named := c.warned.LoadOrStore(authority, struct{}{}); !named {
+		c.log.Warn("worker uses direct registration, which is deprecated; have it announce in Redis or etcd", "authority", authority)
 	}
 }

@@ -47,7 +47,7 @@ func TestDisturbedStoreLosesOnlyTheDeadAndOnlyAfterTheGrace(t *testing.T) {
 				if s := f.status(); s.Health != domain.Healthy || s.HeldCount != 0 || !s.Backends[0].HoldUntil.IsZero() {
 					t.Errorf("status after the grace = %+v", s)
 				}
-				f.expectLogged(1, "store is in doubt")
+				f.expectLogged(1, "registry is in doubt")
 			})
 		})
 	}
@@ -79,7 +79,7 @@ func TestOutageIsNamedAndChangesNothing(t *testing.T) {
 		if s := f.status(); s.Health != domain.Unavailable || s.Backends[0].LastError != "connection refused" || s.Backends[0].FailingSince.Before(since) {
 			t.Errorf("status = %+v", s)
 		}
-		f.expectLogged(2, "store is unavailable") // once by each coordinator
+		f.expectLogged(2, "registry is unavailable") // once by each coordinator
 	})
 }
 

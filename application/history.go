@@ -17,7 +17,7 @@ func (c *Coordinator) History(ctx context.Context, query domain.EventQuery) (dom
 	if err := cmp.Or(checkPage(query.Offset, query.Limit), checkAuthorities(query.Filter.Authorities)); err != nil {
 		return domain.EventPage{}, err
 	}
-	return c.store.Events(ctx, query)
+	return c.db.Events(ctx, query)
 }
 
 // LatestEvents returns, in one query, up to limit matching events for each of
@@ -27,7 +27,7 @@ func (c *Coordinator) LatestEvents(ctx context.Context, filter domain.EventFilte
 	if err := cmp.Or(checkPage(0, max(limit-1, min(limit, 0))), checkAuthorities(filter.Authorities)); err != nil {
 		return nil, err
 	}
-	return c.store.LatestEvents(ctx, filter, limit)
+	return c.db.LatestEvents(ctx, filter, limit)
 }
 
 // Availability sums up each worker's statuses over the last window, in one
@@ -43,7 +43,7 @@ func (c *Coordinator) Availability(ctx context.Context, workers []domain.Worker,
 	now := time.Now()
 	since := now.Add(-min(window, c.config.EventRetention))
 	filter := domain.EventFilter{Kinds: []domain.EventKind{domain.StatusEvent}, Authorities: authoritiesOf(workers), Since: since}
-	latest, err := c.store.LatestEvents(ctx, filter, maxWindowEvents)
+	latest, err := c.db.LatestEvents(ctx, filter, maxWindowEvents)
 	if err != nil {
 		return nil, err
 	}

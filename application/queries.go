@@ -28,7 +28,7 @@ func (c *Coordinator) Workers(ctx context.Context, query domain.WorkerQuery) (do
 	if err != nil {
 		return domain.WorkerPage{}, err
 	}
-	return c.store.Workers(ctx, query)
+	return c.db.Workers(ctx, query)
 }
 
 // WorkerByID returns [domain.ErrNotFound] if there is no such worker.
@@ -57,7 +57,7 @@ func (c *Coordinator) Warnings(ctx context.Context, workers []domain.Worker) ([]
 	if len(workers) == 0 {
 		return nil, nil
 	}
-	overlaps, err := c.store.Overlaps(ctx, authoritiesOf(workers), maxOverlapsNamed)
+	overlaps, err := c.db.Overlaps(ctx, authoritiesOf(workers), maxOverlapsNamed)
 	if err != nil {
 		return nil, err
 	}

@@ -64,9 +64,9 @@ func (c *Coordinator) Stats() Stats {
 	if !stats.Leader {
 		return stats
 	}
-	for _, courier := range c.couriers {
+	for _, forwarder := range c.forwarders {
 		stats.Sinks = append(stats.Sinks, SinkStats{
-			Name: courier.Sink.Name(), Backlog: max(0, stats.LastEvent-courier.Position.Load()), Failures: courier.Failures.Load(),
+			Name: forwarder.Sink.Name(), Backlog: max(0, stats.LastEvent-forwarder.Position.Load()), Failures: forwarder.Failures.Load(),
 		})
 	}
 	return stats

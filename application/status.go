@@ -47,7 +47,7 @@ func (c *Coordinator) FollowStatus(ctx context.Context) iter.Seq[domain.Discover
 			if !pace.Sleep(ctx, statusEvery) {
 				return
 			}
-			var recheck <-chan time.Time // a failed census ends without a signal
+			var recheck <-chan time.Time // a failed count ends without a signal
 			if status.DatabaseError != "" {
 				recheck = time.After(time.Second)
 			}
@@ -73,7 +73,7 @@ func (c *Coordinator) Held(authority string) bool {
 // coordinator leads. force also ends a hold. If a backend cannot be listed, the
 // others still are, and the error wraps [domain.ErrUnavailable].
 func (c *Coordinator) Refresh(ctx context.Context, force bool) (domain.Tally, error) {
-	ticket, err := c.store.RequestRefresh(ctx, force)
+	ticket, err := c.db.RequestRefresh(ctx, force)
 	if err != nil {
 		return domain.Tally{}, err
 	}

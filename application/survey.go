@@ -48,7 +48,7 @@ func Survey(ctx context.Context, registries []ports.Registry, staleAfter time.Du
 				record, err := s.Content.Decode()
 				records = append(records, SurveyedRecord{
 					Key: registry.Key(s.InstanceID), Instance: domain.Instance{Record: record, Source: registry.Source()}, Err: err,
-					Stale: discovery.StaleAtFirstSight(s, time.Now(), staleAfter), HeartbeatAt: s.HeartbeatAt, TTL: s.TTL, Leased: s.Leased,
+					Stale: discovery.RecordOf(s, staleAfter).LooksStale(time.Now()), HeartbeatAt: s.HeartbeatAt, TTL: s.TTL, Leased: s.Leased,
 				})
 			}
 			return nil

@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -15,15 +16,22 @@ const (
 	Terminated Status = "TERMINATED"
 )
 
-// Source is a kind of place that evidence of workers comes from.
+// Source is a kind of place that evidence of workers comes from. An adapter may
+// bring a value of its own, in capitals.
 type Source string
 
-// The sources, in the order in which they are listed.
+// The built-in sources.
 const (
 	SourceRedis  Source = "REDIS"
 	SourceEtcd   Source = "ETCD"
 	SourceDirect Source = "DIRECT"
 )
+
+// compareSources lists Redis and etcd first, other registries by name, and DIRECT last.
+func compareSources(a, b Source) int {
+	rank := map[Source]int{SourceRedis: -2, SourceEtcd: -1, SourceDirect: 1}
+	return cmp.Or(rank[a]-rank[b], cmp.Compare(a, b))
+}
 
 // FrontendMode says how a worker gives each app an address.
 type FrontendMode string
@@ -68,7 +76,6 @@ const (
 )
 
 var (
-	sources       = []Source{SourceRedis, SourceEtcd, SourceDirect}
 	frontendModes = []FrontendMode{PortMode, WildcardMode}
 	protocols     = []Protocol{HTTP, GRPC, HTTP2, TCP, Preopen, VNC, RDP}
 	trafficKinds  = []TrafficKind{Interactive, Inference}

@@ -151,19 +151,25 @@ func vouchedFor(w Worker, live []Instance, row *Row) Worker {
 	}
 
 	w.Nodes, w.Sources = 0, nil
-	for _, source := range sources {
-		// Two backends of one source may hold the same instance; copies are adjacent.
-		count, last := 0, ""
-		for _, instance := range live {
-			if instance.Source == source && instance.InstanceID != last {
-				count, last = count+1, instance.InstanceID
-			}
-		}
-		if count > 0 {
-			w.Nodes, w.Sources = max(w.Nodes, count), append(w.Sources, source)
+	for _, instance := range live {
+		if !slices.Contains(w.Sources, instance.Source) {
+			w.Nodes, w.Sources = max(w.Nodes, countIn(instance.Source, live)), append(w.Sources, instance.Source)
 		}
 	}
+	slices.SortFunc(w.Sources, compareSources)
 	return w
+}
+
+// countIn counts an instance once even if two backends of the source hold it.
+// Such copies are adjacent.
+func countIn(source Source, instances []Instance) (count int) {
+	last := ""
+	for _, instance := range instances {
+		if instance.Source == source && instance.InstanceID != last {
+			count, last = count+1, instance.InstanceID
+		}
+	}
+	return count
 }
 
 func arrivalReason(previous Status, source Source) Reason {

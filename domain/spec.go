@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -42,27 +43,28 @@ type AppFilter struct {
 	Key, Value string
 }
 
-// Spec is what a worker offers. Zero values stand for SQL NULL.
+// Spec is what a worker offers. Zero values stand for SQL NULL. Each field's tag
+// is its name in Backend.AI, by which [Spec.Diff] reports it.
 type Spec struct {
-	Hostname      string
-	APIPort       int
-	Protocol      Protocol
-	FrontendMode  FrontendMode
-	TLSListen     bool
-	TLSAdvertised bool
+	Hostname      string       `name:"hostname"`
+	APIPort       int          `name:"api_port"`
+	Protocol      Protocol     `name:"protocol"`
+	FrontendMode  FrontendMode `name:"frontend_mode"`
+	TLSListen     bool         `name:"tls_listen"`
+	TLSAdvertised bool         `name:"tls_advertised"`
 
 	// PortRange is set in port mode.
-	PortRange PortRange
+	PortRange PortRange `name:"port_range"`
 	// WildcardDomain and, optionally, WildcardTrafficPort are set in wildcard mode.
-	WildcardDomain      string
-	WildcardTrafficPort int
+	WildcardDomain      string `name:"wildcard_domain"`
+	WildcardTrafficPort int    `name:"wildcard_traffic_port"`
 
-	AcceptedTraffics []TrafficKind
-	FilteredAppsOnly bool
-	AppFilters       []AppFilter
+	AcceptedTraffics []TrafficKind `name:"accepted_traffics"`
+	FilteredAppsOnly bool          `name:"filtered_apps_only"`
+	AppFilters       []AppFilter   `name:"app_filters"`
 
 	// TraefikMarkerPath, when empty in an announcement, leaves the stored one.
-	TraefikMarkerPath string
+	TraefikMarkerPath string `name:"traefik_last_used_marker_path"`
 }
 
 // AvailableSlots is how many apps the spec has room for, or [UnlimitedSlots].
@@ -108,32 +110,31 @@ func sortedFilters(filters []AppFilter) []AppFilter {
 }
 
 // Diff names, as Backend.AI does, the fields in which other differs. The order
-// of traffic kinds and of filters is no difference.
+// of a list is no difference.
 func (s Spec) Diff(other Spec) []string {
-	var fields []string
-	check := func(field string, same bool) {
-		if !same {
-			fields = append(fields, field)
+	var names []string
+	a, b := reflect.ValueOf(&s).Elem(), reflect.ValueOf(&other).Elem()
+	for i := range a.NumField() {
+		x, y := a.Field(i), b.Field(i)
+		if isList := x.Kind() == reflect.Slice; isList && (!subset(x, y) || !subset(y, x)) || !isList && !x.Equal(y) {
+			names = append(names, a.Type().Field(i).Tag.Get("name"))
 		}
 	}
-	check("hostname", s.Hostname == other.Hostname)
-	check("api_port", s.APIPort == other.APIPort)
-	check("protocol", s.Protocol == other.Protocol)
-	check("frontend_mode", s.FrontendMode == other.FrontendMode)
-	check("tls_listen", s.TLSListen == other.TLSListen)
-	check("tls_advertised", s.TLSAdvertised == other.TLSAdvertised)
-	check("port_range", s.PortRange == other.PortRange)
-	check("wildcard_domain", s.WildcardDomain == other.WildcardDomain)
-	check("wildcard_traffic_port", s.WildcardTrafficPort == other.WildcardTrafficPort)
-	check("accepted_traffics", sameSet(s.AcceptedTraffics, other.AcceptedTraffics))
-	check("filtered_apps_only", s.FilteredAppsOnly == other.FilteredAppsOnly)
-	check("app_filters", sameSet(s.AppFilters, other.AppFilters))
-	check("traefik_last_used_marker_path", s.TraefikMarkerPath == other.TraefikMarkerPath)
-	return fields
+	return names
 }
 
-func sameSet[T comparable](a, b []T) bool {
-	return slices.Equal(a, b) || len(without(a, b)) == 0 && len(without(b, a)) == 0
+// subset looks for each item at its own index first, so equal lists take one pass.
+func subset(items, of reflect.Value) bool {
+	for i := range items.Len() {
+		found := false
+		for j := 0; j < of.Len() && !found; j++ {
+			found = items.Index(i).Equal(of.Index((i + j) % of.Len()))
+		}
+		if !found {
+			return false
+		}
+	}
+	return true
 }
 
 func without[T comparable](items, unwanted []T) []T {

@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,7 +75,7 @@ func sourceList(list []Source) string {
 	words := map[Source]string{SourceRedis: "Redis", SourceEtcd: "etcd", SourceDirect: "direct registration"}
 	names := make([]string, len(list))
 	for i, source := range list {
-		names[i] = words[source]
+		names[i] = cmp.Or(words[source], string(source))
 	}
 	return strings.Join(names, " and ")
 }

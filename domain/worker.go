@@ -128,4 +128,7 @@ type Stored struct {
 	Worker Worker
 	// Row is the workers row as it is now, whoever wrote it; nil if there is none.
 	Row *Row
+	// DirectSilence is, by instance id, how long ago each direct instance was last
+	// heard, on the database's clock. A database that cannot tell leaves it nil.
+	DirectSilence map[string]time.Duration
 }

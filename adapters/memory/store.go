@@ -100,9 +100,14 @@ func transact[T any](ctx context.Context, s *Store, step func(*database) (T, err
 }
 
 func (db *database) stored(authority string) domain.Stored {
-	stored := domain.Stored{Worker: db.workers[authority]}
+	stored := domain.Stored{Worker: db.workers[authority], DirectSilence: map[string]time.Duration{}}
 	w := &stored.Worker
 	w.Authority = authority
+	for _, instance := range w.Instances {
+		if instance.Backend == domain.DirectBackend {
+			stored.DirectSilence[instance.InstanceID] = time.Since(instance.LastSeenAt)
+		}
+	}
 	if row, found := db.rows[authority]; found {
 		stored.Row = &row.Row
 		w.ID, w.CreatedAt, w.UpdatedAt = row.ID, row.CreatedAt, row.UpdatedAt

@@ -71,14 +71,14 @@ func (q *Queue) commitNext(ctx context.Context) error {
 		intents := make(map[string]domain.Intent, len(batch))
 		for i, e := range batch {
 			authorities[i] = e.authority
-			if len(e.news) > 0 {
-				intents[e.authority] = domain.Intent{Evidence: evidenceOf(e.authority, e.news)}
+			if len(e.facts) > 0 {
+				intents[e.authority] = domain.Intent{Evidence: evidenceOf(e.authority, e.facts)}
 			}
 		}
 		commit, err = q.writer.Apply(ctx, q.leadership, authorities, intents)
 	}
 	if err == nil {
-		tellWitnesses(batch, commit.Refused)
+		tellListeners(batch, commit.Refused)
 	}
 	if q.finish(unsaved, batch, commit, err) {
 		q.changed()
@@ -87,15 +87,15 @@ func (q *Queue) commitNext(ctx context.Context) error {
 	return err
 }
 
-// take removes the front of the line. News that comes meanwhile starts new entries.
-func (q *Queue) take() (unsaved notes, batch []*entry) {
+// take removes the front of the line. Evidence that comes meanwhile starts new entries.
+func (q *Queue) take() (unsaved leaderState, batch []*entry) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.holding > 0 {
-		return notes{}, nil
+	if q.paused > 0 {
+		return leaderState{}, nil
 	}
-	if !q.notes.empty() {
-		unsaved, q.notes = q.notes, newNotes()
+	if !q.state.empty() {
+		unsaved, q.state = q.state, newLeaderState()
 	}
 	size := min(len(q.line), maxBatch)
 	batch, q.line = slices.Clone(q.line[:size]), slices.Delete(q.line, 0, size)
@@ -108,22 +108,22 @@ func (q *Queue) take() (unsaved notes, batch []*entry) {
 	return unsaved, batch
 }
 
-func tellWitnesses(batch []*entry, refused map[string]error) {
+func tellListeners(batch []*entry, refused map[string]error) {
 	for _, e := range batch {
 		refusal := refused[e.authority]
 		if errors.Is(refusal, ports.ErrRowBusy) {
 			continue
 		}
-		for _, n := range e.news {
-			if n.witness != nil {
-				n.witness.Saved(n.instanceID, refusal)
+		for _, n := range e.facts {
+			if n.listener != nil {
+				n.listener.Saved(n.instanceID, refusal)
 			}
 		}
 	}
 }
 
 // finish accounts for an attempt, and reports whether Problem changed.
-func (q *Queue) finish(unsaved notes, batch []*entry, commit ports.Commit, err error) bool {
+func (q *Queue) finish(unsaved leaderState, batch []*entry, commit ports.Commit, err error) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	before := q.problemLocked()
@@ -137,20 +137,20 @@ func (q *Queue) finish(unsaved notes, batch []*entry, commit ports.Commit, err e
 			q.answerLocked(e, commit.Refused[e.authority])
 		}
 	}
-	if len(q.line) > 0 || !q.notes.empty() {
+	if len(q.line) > 0 || !q.state.empty() {
 		q.work.Raise()
 	}
 	return q.problemLocked() != before
 }
 
-// putBackLocked returns a batch to the front of the line, beneath newer news.
-func (q *Queue) putBackLocked(unsaved notes, batch []*entry) {
+// putBackLocked returns a batch to the front of the line, and merges newer evidence into it.
+func (q *Queue) putBackLocked(unsaved leaderState, batch []*entry) {
 	if !unsaved.empty() {
-		q.notes = unsaved.under(q.notes)
+		q.state = unsaved.overwrittenBy(q.state)
 	}
 	for _, e := range batch {
 		if newer := q.waiting[e.authority]; newer != nil {
-			e.news, newer.inLine = withNews(e.news, newer.news...), false
+			e.facts, newer.inLine = withFacts(e.facts, newer.facts...), false
 		}
 		q.waiting[e.authority] = e
 	}
@@ -161,22 +161,22 @@ func (q *Queue) putBackLocked(unsaved notes, batch []*entry) {
 }
 
 // answerLocked keeps what a refusal leaves to be done. Refused records go back
-// to their witnesses; without them the worker's other news may well be taken.
+// to their listeners; without them the worker's other evidence may well be taken.
 func (q *Queue) answerLocked(e *entry, refusal error) {
 	delete(q.parked, e.authority)
 	if refusal == nil {
 		return
 	}
-	rest, refusedRecords := e.news, false
+	rest, refusedRecords := e.facts, false
 	if !errors.Is(refusal, ports.ErrRowBusy) {
-		rest = slices.DeleteFunc(rest, func(n news) bool { return n.seen != nil })
-		refusedRecords = len(rest) < len(e.news)
+		rest = slices.DeleteFunc(rest, func(n fact) bool { return n.seen != nil })
+		refusedRecords = len(rest) < len(e.facts)
 	}
 	if refusedRecords && len(rest) == 0 {
 		return
 	}
 	again := q.entryLocked(e.authority)
-	again.news = withNews(rest, again.news...)
+	again.facts = withFacts(rest, again.facts...)
 	if refusedRecords {
 		q.joinLocked(again)
 	} else {

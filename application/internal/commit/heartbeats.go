@@ -20,7 +20,7 @@ const (
 
 // Heartbeats saves heartbeat times in batches.
 type Heartbeats struct {
-	Store    ports.Database
+	Database ports.Database
 	Interval time.Duration
 	Log      *slog.Logger
 
@@ -52,8 +52,19 @@ func (h *Heartbeats) Add(instance domain.InstanceRef, at time.Time) {
 	}
 }
 
+// SaveNow saves a sign of life before it returns. If that fails, it is retried
+// with the next batch.
+func (h *Heartbeats) SaveNow(ctx context.Context, instance domain.InstanceRef) {
+	at := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
+	defer cancel()
+	if h.Database.SaveHeartbeats(ctx, []ports.Heartbeat{{InstanceRef: instance}}) != nil {
+		h.Add(instance, at)
+	}
+}
+
 // Run saves until ctx ends, and then once more, so that a coordinator that stops
-// cleanly leaves no heartbeat unsaid.
+// cleanly loses no heartbeat.
 func (h *Heartbeats) Run(ctx context.Context) {
 	outage := pace.Outage{Log: h.Log, Task: "save heartbeat times"}
 	for pace.Sleep(ctx, h.Interval) {
@@ -81,7 +92,7 @@ func (h *Heartbeats) save(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout+time.Duration(len(batch))*saveTimeoutEach)
 	defer cancel()
-	if err := h.Store.SaveHeartbeats(ctx, batch); err != nil {
+	if err := h.Database.SaveHeartbeats(ctx, batch); err != nil {
 		for instance, at := range heard {
 			h.Add(instance, at)
 		}

@@ -11,14 +11,14 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// onceSilentStore never answers its first save.
-type onceSilentStore struct {
+// onceSilentDatabase never answers its first save.
+type onceSilentDatabase struct {
 	ports.Database
 	asked   bool
 	savedAt time.Time
 }
 
-func (s *onceSilentStore) SaveHeartbeats(ctx context.Context, _ []ports.Heartbeat) error {
+func (s *onceSilentDatabase) SaveHeartbeats(ctx context.Context, _ []ports.Heartbeat) error {
 	if !s.asked {
 		s.asked = true
 		<-ctx.Done()
@@ -31,14 +31,14 @@ func (s *onceSilentStore) SaveHeartbeats(ctx context.Context, _ []ports.Heartbea
 
 func TestSilentConnectionDoesNotHoldHeartbeatsUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := &onceSilentStore{}
-		heartbeats := Heartbeats{Store: store, Interval: time.Second, Log: slog.New(slog.DiscardHandler)}
+		db := &onceSilentDatabase{}
+		heartbeats := Heartbeats{Database: db, Interval: time.Second, Log: slog.New(slog.DiscardHandler)}
 		heartbeats.Add(domain.InstanceRef{Authority: "edge-1"}, time.Now())
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		start := time.Now()
 		heartbeats.Run(ctx)
-		if took := store.savedAt.Sub(start); took < 0 || took > 6*time.Second {
+		if took := db.savedAt.Sub(start); took < 0 || took > 6*time.Second {
 			t.Errorf("the heartbeat was saved after %v, want 6s at most", took)
 		}
 	})

@@ -21,7 +21,7 @@ type Queue struct {
 	settled pace.Bell
 
 	mu      sync.Mutex // guards the rest
-	notes   notes
+	state   leaderState
 	waiting map[string]*entry
 	// line is the waiting entries in order, except those in parked.
 	line []*entry
@@ -29,16 +29,16 @@ type Queue struct {
 	parked map[string]error
 	// joined and served count the entries that have entered and left the line.
 	joined, served int
-	// holding keeps the line still while a batch is being added.
-	holding int
+	// paused counts the running calls of Together.
+	paused  int
 	tally   domain.Tally
 	failure error
 }
 
-// entry is the unsaved news of one worker. With none, the worker is only repaired.
+// entry is the unsaved evidence of one worker. With none, the worker is only repaired.
 type entry struct {
 	authority string
-	news      []news
+	facts     []fact
 	inLine    bool
 }
 
@@ -46,23 +46,23 @@ type entry struct {
 func NewQueue(writer *Writer, leadership ports.Leadership, changed func()) *Queue {
 	return &Queue{
 		writer: writer, leadership: leadership, changed: changed, work: pace.NewFlag(),
-		notes: newNotes(), waiting: map[string]*entry{}, parked: map[string]error{},
+		state: newLeaderState(), waiting: map[string]*entry{}, parked: map[string]error{},
 	}
 }
 
 // Seen queues a live instance.
-func (q *Queue) Seen(instance *domain.Instance, witness Witness) {
-	q.add(instance.Authority, news{backend: instance.Backend, instanceID: instance.InstanceID, seen: instance, witness: witness})
+func (q *Queue) Seen(instance *domain.Instance, listener SaveListener) {
+	q.add(instance.Authority, fact{backend: instance.Backend, instanceID: instance.InstanceID, seen: instance, listener: listener})
 }
 
 // Ended queues the end of an instance in one backend.
 func (q *Queue) Ended(instance domain.InstanceRef, reason domain.Reason) {
-	q.add(instance.Authority, news{backend: instance.Backend, instanceID: instance.InstanceID, reason: reason})
+	q.add(instance.Authority, fact{backend: instance.Backend, instanceID: instance.InstanceID, reason: reason})
 }
 
 // Goodbye queues the end of an instance in every backend.
 func (q *Queue) Goodbye(goodbye domain.Goodbye) {
-	q.add(goodbye.Authority, news{instanceID: goodbye.InstanceID})
+	q.add(goodbye.Authority, fact{instanceID: goodbye.InstanceID})
 }
 
 // Repair queues a look at a worker's row.
@@ -71,25 +71,26 @@ func (q *Queue) Repair(authority string) { q.add(authority) }
 // Together starts no commit while add runs, so that a worker whose instance was
 // replaced is not seen half way.
 func (q *Queue) Together(add func()) {
-	q.hold(1)
-	defer q.work.Raise()
-	defer q.hold(-1)
+	q.pause(1)
+	defer q.pause(-1)
 	add()
 }
 
-func (q *Queue) hold(by int) {
+func (q *Queue) pause(by int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.holding += by
+	if q.paused += by; q.paused == 0 && (len(q.line) > 0 || !q.state.empty()) {
+		q.work.Raise()
+	}
 }
 
-func (q *Queue) add(authority string, items ...news) {
+func (q *Queue) add(authority string, items ...fact) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	e := q.entryLocked(authority)
-	e.news = withNews(e.news, items...)
+	e.facts = withFacts(e.facts, items...)
 	q.joinLocked(e)
-	if q.holding == 0 {
+	if q.paused == 0 {
 		q.work.Raise()
 	}
 }
@@ -143,14 +144,14 @@ func (q *Queue) Tally() domain.Tally {
 	return q.tally
 }
 
-// Len is the number of workers with unsaved news.
+// Len is the number of workers with unsaved evidence.
 func (q *Queue) Len() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return len(q.waiting)
 }
 
-// Problem says why some news cannot be saved; it is empty if all can.
+// Problem says why some evidence cannot be saved; it is empty if all can.
 func (q *Queue) Problem() string {
 	q.mu.Lock()
 	defer q.mu.Unlock()

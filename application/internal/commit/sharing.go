@@ -8,32 +8,24 @@ import (
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/domain/liveness"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-const (
-	// freshFor is two of a stock worker's 10 s heartbeats, and leaves 10 s before
-	// Backend.AI's coordinator would find the entry stale.
-	freshFor = 20 * time.Second
-	// livenessTimeout bounds how long Backend.AI's Redis can hold up a commit.
-	livenessTimeout = time.Second
-)
+// livenessTimeout bounds how long Backend.AI's Redis can hold up a commit.
+const livenessTimeout = time.Second
 
 // Sharing keeps us from fighting Backend.AI's coordinator over a status.
 type Sharing struct {
 	Liveness ports.BackendAILiveness
-	Store    ports.Reader
+	Database ports.Reader
 	// failing spares commits the timeout while Sweep knows that Redis is down.
 	failing atomic.Bool
 }
 
-// prepare returns the workers that heartbeat to Backend.AI. It also forgets the
-// stale entries of workers about to become ours, which would flip them to LOST.
-//
-// Without an answer nobody is vouched for: a LOST that proves wrong is undone by
-// the worker's next heartbeat, while an ALIVE that nobody times out would stay.
-func (s *Sharing) prepare(ctx context.Context, intents map[string]domain.Intent) (vouched map[string]bool) {
-	if len(intents) == 0 || s.failing.Load() {
+// read returns nil if Backend.AI's Redis does not answer, or there is no Sharing.
+func (s *Sharing) read(ctx context.Context) liveness.LastSeen {
+	if s == nil || s.failing.Load() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, livenessTimeout)
@@ -42,37 +34,46 @@ func (s *Sharing) prepare(ctx context.Context, intents map[string]domain.Intent)
 	if err != nil {
 		return nil
 	}
-	vouched = map[string]bool{}
+	return ages
+}
+
+// prepare is read for a commit. It also removes the stale entries of workers about
+// to become ours, which would flip them to LOST.
+func (s *Sharing) prepare(ctx context.Context, intents map[string]domain.Intent) liveness.LastSeen {
+	if s == nil || len(intents) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, livenessTimeout)
+	defer cancel()
+	lastSeen := s.read(ctx)
 	var stale []string
 	for authority, intent := range intents {
-		if age, known := ages[authority]; known && age < freshFor {
-			vouched[authority] = true
-		} else if known && len(intent.Seen) > 0 {
+		if len(intent.Seen) > 0 && lastSeen.State(authority) == liveness.Stale {
 			stale = append(stale, authority)
 		}
 	}
 	if len(stale) > 0 {
-		_ = s.Liveness.Forget(ctx, stale, freshFor) // Sweep retries, and reports
+		_ = s.Liveness.Forget(ctx, stale, liveness.LastSeenFreshFor) // Sweep retries, and reports
 	}
-	return vouched
+	return lastSeen
 }
 
-// Sweep forgets the ageing entries of the workers that are ours.
+// Sweep forgets the stale entries of the workers that are ours.
 func (s *Sharing) Sweep(ctx context.Context) error {
 	ages, err := s.Liveness.Ages(ctx)
 	s.failing.Store(err != nil && ctx.Err() == nil)
 	if err != nil {
 		return fmt.Errorf("read Backend.AI's heartbeat times: %w", err)
 	}
-	var ageing []string
-	for authority, age := range ages {
-		if age >= freshFor && domain.ValidateAuthority(authority) == nil {
-			ageing = append(ageing, authority)
+	var stale []string
+	for authority := range ages {
+		if liveness.LastSeen(ages).State(authority) == liveness.Stale && domain.ValidateAuthority(authority) == nil {
+			stale = append(stale, authority)
 		}
 	}
-	for authorities := range slices.Chunk(ageing, domain.MaxPageSize) {
+	for authorities := range slices.Chunk(stale, domain.MaxPageSize) {
 		filter := domain.WorkerFilter{Authorities: authorities, Statuses: []domain.Status{domain.Alive}}
-		page, err := s.Store.Workers(ctx, domain.WorkerQuery{Filter: filter, Limit: len(authorities)})
+		page, err := s.Database.Workers(ctx, domain.WorkerQuery{Filter: filter, Limit: len(authorities)})
 		if err != nil {
 			return err
 		}
@@ -85,7 +86,7 @@ func (s *Sharing) Sweep(ctx context.Context) error {
 		if len(ours) == 0 {
 			continue
 		}
-		if err := s.Liveness.Forget(ctx, ours, freshFor); err != nil {
+		if err := s.Liveness.Forget(ctx, ours, liveness.LastSeenFreshFor); err != nil {
 			return fmt.Errorf("remove Backend.AI's heartbeat times: %w", err)
 		}
 	}

@@ -1,5 +1,5 @@
 // Package commit is the one path by which workers change: it runs
-// [domain.Reconcile] inside a store's transaction, and then tells the feed and
+// [domain.Reconcile] inside the database's transaction, and then tells the feed and
 // the log. Everything in it is safe for concurrent use.
 package commit
 
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/domain/liveness"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
@@ -48,27 +50,27 @@ func (w *Writer) Counts() Counts {
 
 // Apply commits each authority's intent in one transaction. An authority with
 // no intent is only repaired or mirrored.
-func (w *Writer) Apply(ctx context.Context, store ports.Updater, authorities []string, intents map[string]domain.Intent) (ports.Commit, error) {
-	return w.update(ctx, store, authorities, w.decider(ctx, intents))
+func (w *Writer) Apply(ctx context.Context, db ports.Updater, authorities []string, intents map[string]domain.Intent) (ports.Commit, error) {
+	return w.update(ctx, db, authorities, w.decider(ctx, intents))
 }
 
 // ApplyOne commits one intent and returns the worker as it then is. It waits a
 // while for a locked row, since a stock worker aborts its start at any error.
-func (w *Writer) ApplyOne(ctx context.Context, store ports.Updater, authority string, intent domain.Intent) (domain.Worker, error) {
+func (w *Writer) ApplyOne(ctx context.Context, db ports.Updater, authority string, intent domain.Intent) (domain.Worker, error) {
 	const patience = 5 * time.Second
 	retry := pace.Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond}
 	for start := time.Now(); ; {
-		worker, err := w.tryOne(ctx, store, authority, intent)
+		worker, err := w.tryOne(ctx, db, authority, intent)
 		if !errors.Is(err, ports.ErrRowBusy) || time.Since(start) > patience || !pace.Sleep(ctx, retry.Next()) {
 			return worker, err
 		}
 	}
 }
 
-func (w *Writer) tryOne(ctx context.Context, store ports.Updater, authority string, intent domain.Intent) (domain.Worker, error) {
+func (w *Writer) tryOne(ctx context.Context, db ports.Updater, authority string, intent domain.Intent) (domain.Worker, error) {
 	decide := w.decider(ctx, map[string]domain.Intent{authority: intent})
 	var worker domain.Worker
-	commit, err := w.update(ctx, store, []string{authority}, func(stored domain.Stored) domain.Outcome {
+	commit, err := w.update(ctx, db, []string{authority}, func(stored domain.Stored) domain.Outcome {
 		outcome := decide(stored)
 		worker = outcome.Worker
 		return outcome
@@ -87,25 +89,35 @@ func (w *Writer) tryOne(ctx context.Context, store ports.Updater, authority stri
 	return worker, nil
 }
 
+// Expire commits the timeouts of direct instances, whose ids are given by
+// authority, as far as timer still finds them due under the log's lock.
+func (w *Writer) Expire(ctx context.Context, db ports.Updater, timer *liveness.DirectTimer, silent map[string][]string) error {
+	lastSeen := w.Sharing.read(ctx)
+	_, err := w.update(ctx, db, slices.Sorted(maps.Keys(silent)), func(stored domain.Stored) domain.Outcome {
+		return w.reconcile(stored, domain.Intent{Evidence: timer.Expire(silent[stored.Worker.Authority], stored)}, lastSeen)
+	})
+	return err
+}
+
 func (w *Writer) decider(ctx context.Context, intents map[string]domain.Intent) ports.Decide {
-	var vouched map[string]bool
-	if w.Sharing != nil {
-		vouched = w.Sharing.prepare(ctx, intents)
-	}
+	lastSeen := w.Sharing.prepare(ctx, intents)
 	return func(stored domain.Stored) domain.Outcome {
-		authority := stored.Worker.Authority
-		return domain.Reconcile(stored, intents[authority], domain.Setting{
-			// Taken under the log's lock, so that times follow the order of events.
-			Now:              time.Now().UTC().Truncate(time.Microsecond),
-			NewID:            uuid.New,
-			Shared:           w.Sharing != nil,
-			BackendAIVouches: vouched[authority],
-		})
+		return w.reconcile(stored, intents[stored.Worker.Authority], lastSeen)
 	}
 }
 
-func (w *Writer) update(ctx context.Context, store ports.Updater, authorities []string, decide ports.Decide) (ports.Commit, error) {
-	commit, err := store.Update(ctx, authorities, decide)
+func (w *Writer) reconcile(stored domain.Stored, intent domain.Intent, lastSeen liveness.LastSeen) domain.Outcome {
+	return domain.Reconcile(stored, intent, domain.Setting{
+		// Taken under the log's lock, so that times follow the order of events.
+		Now:              time.Now().UTC().Truncate(time.Microsecond),
+		NewID:            uuid.New,
+		Shared:           w.Sharing != nil,
+		BackendAIVouches: lastSeen.State(stored.Worker.Authority) == liveness.Live,
+	})
+}
+
+func (w *Writer) update(ctx context.Context, db ports.Updater, authorities []string, decide ports.Decide) (ports.Commit, error) {
+	commit, err := db.Update(ctx, authorities, decide)
 	w.Publish(commit.Changes)
 	w.count(commit, err)
 	for _, change := range commit.Changes {

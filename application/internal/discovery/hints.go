@@ -9,18 +9,30 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-func (t *Tracker) watchLoop(ctx context.Context) {
+type (
+	// peerGoodbyes were heard in another backend, whose tracker queues them.
+	peerGoodbyes []domain.Goodbye
+	watchEnded   struct{ err error }
+)
+
+// watch sends hints until ctx ends.
+func (t *Tracker) watch(ctx context.Context) {
 	const healthySpell = 10 * time.Second
 	retry := pace.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}
 	for {
 		disturbed, startedAt := t.backend.disturbed.Next(), time.Now()
-		err := t.backend.registry.Watch(ctx, t.takeHint)
+		err := t.backend.registry.Watch(ctx, func(hint ports.Hint) {
+			t.send(hint)
+			for _, peer := range t.peers {
+				if len(hint.Goodbyes) > 0 {
+					peer.send(peerGoodbyes(hint.Goodbyes))
+				}
+			}
+		})
 		if ctx.Err() != nil {
 			return
 		}
-		if t.setHints("") {
-			t.backend.log.Warn("hints have stopped; until they return, changes show at each listing", "error", err)
-		}
+		t.send(watchEnded{err})
 		if time.Since(startedAt) > healthySpell {
 			retry.Reset()
 		}
@@ -30,53 +42,52 @@ func (t *Tracker) watchLoop(ctx context.Context) {
 	}
 }
 
-func (t *Tracker) takeHint(hint ports.Hint) {
-	if hint.Mode != "" {
-		if t.setHints(hint.Mode) {
-			t.backend.log.Info("following changes between listings", "hints", hint.Mode)
-		}
-		t.relist.Raise()
-	}
-	t.accept(t.sift(hint.Written))
-	if touched := append(t.takeBeats(hint.Beats), hint.Touched...); len(touched) > 0 {
-		t.touch(touched)
-	}
-	if len(hint.Goodbyes) > 0 && !t.postpone(hint.Goodbyes) {
-		t.Goodbye(hint.Goodbyes)
+func (t *Tracker) onWatchEnded(end watchEnded) {
+	if t.hints != "" {
+		t.backend.log.Warn("hints have stopped; until they return, changes show at each listing", "error", end.err)
+		t.hints = ""
+		t.Changed()
 	}
 }
 
-// postpone has goodbyes wait for the reads that earlier hints asked for: one of
-// those may find the replacement that keeps the worker ALIVE.
-func (t *Tracker) postpone(goodbyes []domain.Goodbye) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.touched) == 0 && !t.rereading {
-		return false
+func (t *Tracker) onHint(hint ports.Hint) {
+	if hint.Mode != "" && hint.Mode != t.hints {
+		t.backend.log.Info("following changes between listings", "hints", hint.Mode)
+		t.hints = hint.Mode
+		t.Changed()
 	}
-	t.forgetLocked(goodbyes)
-	t.postponed = append(t.postponed, goodbyes...)
-	t.reread.Raise()
-	return true
+	t.lister.wanted = t.lister.wanted || hint.Mode != ""
+	t.decoded(t.found(hint.Written, time.Now()))
+	for _, beat := range hint.Beats {
+		e := t.entry(beat.InstanceID)
+		t.apply(e, e.Beaten(beat.HeartbeatAt))
+	}
+	for _, id := range hint.Touched {
+		e := t.entry(id)
+		t.apply(e, e.Touched())
+	}
+	t.onGoodbyes(hint.Goodbyes)
+
+	// A read that an earlier hint asked for may find the replacement that keeps the
+	// worker ALIVE, so a goodbye is not committed before it.
+	if r := &t.reader; r.running != nil || len(r.pending) > 0 {
+		r.next.goodbyes = append(r.next.goodbyes, hint.Goodbyes...)
+	} else {
+		t.queueGoodbyes(hint.Goodbyes)
+	}
 }
 
-// takeBeats notes plain heartbeats, and returns the records that need a read.
-func (t *Tracker) takeBeats(beats []ports.Beat) (unsettled []string) {
-	if len(beats) == 0 {
-		return nil
+func (t *Tracker) onGoodbyes(goodbyes []domain.Goodbye) {
+	for _, goodbye := range goodbyes {
+		e := t.entry(goodbye.InstanceID)
+		t.apply(e, e.Goodbye(goodbye.Authority))
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	now := time.Now()
-	for _, b := range beats {
-		e := t.entries[b.InstanceID]
-		// A beat has no order and no TTL, so it can vouch for nothing by itself.
-		if e == nil || !e.sighted || e.missing || e.aged {
-			unsettled = append(unsettled, b.InstanceID)
-		} else if beat := beatOf(b.HeartbeatAt); beat != e.beat && e.authority != "" {
-			e.beat = beat
-			t.Heartbeats.Add(t.ref(e), now)
+}
+
+func (t *Tracker) queueGoodbyes(goodbyes []domain.Goodbye) {
+	t.Queue.Together(func() {
+		for _, goodbye := range goodbyes {
+			t.Queue.Goodbye(goodbye)
 		}
-	}
-	return unsettled
+	})
 }

@@ -3,10 +3,10 @@ package discovery
 import (
 	"context"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
+	"github.com/appproxy-discovery/rollcall/domain/liveness"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
@@ -14,105 +14,165 @@ import (
 // otherwise call for a second one.
 const watchHeadStart = 250 * time.Millisecond
 
-type syncRequest struct {
-	force bool
-	done  chan<- error
+// lister is the state of a tracker's listings, of which one runs at a time.
+type lister struct {
+	// The next listing starts at dueAt, or at once if it is wanted or requested.
+	dueAt    time.Time
+	wanted   bool
+	requests []syncRequest
+	retry    pace.Backoff
+
+	// number counts the listings begun; order is that of the latest complete one.
+	number  uint32
+	order   uint64
+	running *listing
+
+	// How listings have fared, for the report.
+	records      int
+	succeededAt  time.Time
+	failure      error
+	failingSince time.Time
 }
+
+func newLister(interval time.Duration) lister {
+	return lister{
+		dueAt: time.Now().Add(min(watchHeadStart, interval)),
+		retry: pace.Backoff{Min: min(250*time.Millisecond, interval), Max: interval},
+	}
+}
+
+// listing runs until the records that it did not show have been read by name.
+type listing struct {
+	startedAt time.Time
+	requests  []syncRequest
+	forced    bool
+	// changed waits for the last page, since a partial listing must change nothing.
+	changed []decodedRecord
+}
+
+type (
+	syncRequest struct {
+		force bool
+		done  chan<- error
+	}
+	pageListed   ports.Reading
+	listingEnded struct {
+		order ports.Order
+		err   error
+	}
+)
 
 // Sync returns once a listing begun after the call has been queued for commit.
 // force also ends any hold.
-func (t *Tracker) Sync(ctx context.Context, force bool) error {
+func (t *Tracker) Sync(force bool) error {
 	done := make(chan error, 1)
+	t.send(syncRequest{force, done})
 	select {
-	case t.syncs <- syncRequest{force, done}:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if err := <-done; err != nil {
-		return fmt.Errorf("list %s: %w", t.backend.registry.Address(), err)
-	}
-	return nil
-}
-
-func (t *Tracker) pollLoop(ctx context.Context) {
-	retry := pace.Backoff{Min: min(250*time.Millisecond, t.PollInterval), Max: t.PollInterval}
-	next := time.NewTimer(min(watchHeadStart, t.PollInterval))
-	defer next.Stop()
-	for {
-		var request syncRequest
-		select {
-		case <-ctx.Done():
-			return
-		case <-next.C:
-		case <-t.relist:
-		case request = <-t.syncs:
-		}
-		startedAt := time.Now()
-		err := t.list(ctx, request.force)
-		if ctx.Err() == nil {
-			t.backend.countListing(time.Since(startedAt), err)
-			t.noteListing(err)
-		}
-		if request.done != nil {
-			request.done <- err
-		}
+	case <-t.stopped:
+		return ports.ErrNotLeader
+	case err := <-done:
 		if err != nil {
-			next.Reset(retry.Next())
-			continue
+			return fmt.Errorf("list %s: %w", t.backend.registry.Address(), err)
 		}
-		retry.Reset()
-		next.Reset(t.PollInterval)
-	}
-}
-
-// list reconciles the whole group. Nothing is queued unless the listing is complete.
-func (t *Tracker) list(ctx context.Context, force bool) error {
-	t.mu.Lock()
-	t.listing++
-	listing := t.listing
-	t.mu.Unlock()
-	defer t.clearGraves(listing)
-
-	var findings []finding
-	count := 0
-	order, err := t.backend.registry.List(ctx, func(page ports.Reading) error {
-		if count += len(page.Sightings); count > t.MaxRecords {
-			return fmt.Errorf("the group has more than %d records: remove some, or raise --max-records", t.MaxRecords)
-		}
-		findings = append(findings, t.sift(page)...)
 		return nil
+	}
+}
+
+// startListing starts one if it is due, and returns when to be called again.
+func (t *Tracker) startListing(ctx context.Context) time.Duration {
+	l := &t.lister
+	if l.running != nil {
+		return idle
+	}
+	if wait := time.Until(l.dueAt); wait > 0 && !l.wanted && len(l.requests) == 0 {
+		return wait
+	}
+	l.running = &listing{startedAt: time.Now(), requests: l.requests}
+	for _, request := range l.requests {
+		l.running.forced = l.running.forced || request.force
+	}
+	l.number, l.wanted, l.requests = l.number+1, false, nil
+	t.observers.Go(func() {
+		count := 0
+		order, err := t.backend.registry.List(ctx, func(page ports.Reading) error {
+			if count += len(page.Sightings); count > t.MaxRecords {
+				return fmt.Errorf("the group has more than %d records: remove some, or raise --max-records", t.MaxRecords)
+			}
+			t.send(pageListed(page))
+			return nil
+		})
+		if ctx.Err() == nil {
+			t.send(listingEnded{order, err})
+		}
 	})
-	if err != nil {
-		return err
-	}
-	t.accept(findings)
-	// A scan can miss a key that moves between shards, so absence is confirmed by name.
-	return t.settle(ctx, t.unlisted(listing, order, force), force)
+	return idle
 }
 
-// unlisted returns the records that a complete listing did not show, except
-// those whose hold is running: they are read when it ends.
-func (t *Tracker) unlisted(listing uint32, order ports.Order, force bool) []string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.floor = max(t.floor, order)
-	var ids []string
+func (t *Tracker) onPage(page pageListed) {
+	running := t.lister.running
+	running.changed = append(running.changed, t.found(ports.Reading(page), running.startedAt)...)
+}
+
+func (t *Tracker) onListingEnded(end listingEnded) {
+	l, running := &t.lister, t.lister.running
+	if end.err != nil {
+		t.finishListing(end.err)
+		return
+	}
+	t.decoded(running.changed)
+	running.changed, l.order = nil, max(l.order, uint64(end.order))
+	needsReading := running.forced
 	for id, e := range t.entries {
-		if e.holds == 0 && e.listing != listing || e.holds > 0 && force {
-			ids = append(ids, id)
+		if e.Listed(l.order, e.listing == l.number, running.forced).Read {
+			t.reader.pending[id], needsReading = struct{}{}, true
 		}
 	}
-	for id := range t.verdicts {
-		if t.entries[id] == nil {
-			t.pardonLocked(id)
-		}
+	if needsReading {
+		t.reader.next.listing = running
+	} else {
+		t.finishListing(nil)
 	}
-	return ids
 }
 
-// clearGraves drops the graves dug before a listing that has now ended began.
-func (t *Tracker) clearGraves(listing uint32) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	maps.DeleteFunc(t.graves, func(_ string, g grave) bool { return g.listing < listing })
+func (t *Tracker) finishListing(err error) {
+	l := &t.lister
+	records := 0
+	for id, e := range t.entries {
+		switch shown := e.listing == l.number; {
+		case e.State() == liveness.Ended && !shown: // this listing began after it ended
+			delete(t.entries, id)
+			t.inState[liveness.Ended]--
+		case e.State() != liveness.Ended && shown:
+			records++
+		}
+	}
+	t.backend.countListing(time.Since(l.running.startedAt), err)
+	t.noteListing(records, err)
+	for _, request := range l.running.requests {
+		request.done <- err
+	}
+	l.running, l.dueAt = nil, time.Now().Add(t.PollInterval)
+	if err != nil {
+		l.dueAt = time.Now().Add(l.retry.Next())
+	} else {
+		l.retry.Reset()
+	}
+}
+
+func (t *Tracker) noteListing(records int, err error) {
+	l := &t.lister
+	switch {
+	case err == nil:
+		if l.succeededAt.IsZero() || l.failure != nil {
+			t.backend.log.Info("listed the service group", "records", records)
+		}
+		l.records, l.succeededAt, l.failingSince = records, time.Now(), time.Time{}
+	case l.failure == nil:
+		l.failingSince = time.Now()
+		if t.backend.currentTrust().Failure == nil { // or the backend has logged it
+			t.backend.log.Warn("listing failed; every worker keeps its status", "error", err)
+		}
+	}
+	l.failure = err
+	t.Changed()
 }

@@ -4,135 +4,73 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/domain/liveness"
 )
 
-// listingHealth is how a tracker's listings and watch have fared.
-type listingHealth struct {
-	records      int
-	succeededAt  time.Time
-	failure      error
-	failingSince time.Time
-	hints        string
-}
-
-func (t *Tracker) noteListing(err error) {
-	defer t.Changed()
-	storeFails := t.backend.currentDoubt().failure != nil
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	h := &t.health
-	switch {
-	case err == nil:
-		records := t.countStoredLocked()
-		if h.succeededAt.IsZero() || h.failure != nil {
-			t.backend.log.Info("listed the service group", "records", records)
-		}
-		h.records, h.succeededAt, h.failingSince = records, time.Now(), time.Time{}
-	case h.failure == nil:
-		h.failingSince = time.Now()
-		if !storeFails { // which the backend has logged
-			t.backend.log.Warn("listing failed; every worker keeps its status", "error", err)
-		}
-	}
-	h.failure = err
-}
-
-// countStoredLocked leaves out the entries that only a hold keeps.
-func (t *Tracker) countStoredLocked() (records int) {
-	for _, e := range t.entries {
-		if !e.missing || e.listing == t.listing {
-			records++
-		}
-	}
-	return records
-}
-
-// setHints reports whether the mode changed.
-func (t *Tracker) setHints(mode string) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.health.hints == mode {
-		return false
-	}
-	t.health.hints = mode
-	t.Changed()
-	return true
-}
+// query is a look at a tracker's state, from its own goroutine.
+type query func()
 
 func (t *Tracker) status() domain.BackendStatus {
-	doubt := t.backend.currentDoubt()
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	trust, l := t.backend.currentTrust(), &t.lister
 	status := domain.BackendStatus{
 		Source: t.backend.registry.Source(), Address: t.backend.registry.Address(), Health: domain.Healthy,
-		Records: t.health.records, LastSuccessAt: t.health.succeededAt, Hints: t.health.hints,
-		HoldUntil: doubt.holdUntil, HoldReason: doubt.holdReason,
+		Records: l.records, LastSuccessAt: l.succeededAt, Hints: t.hints,
+		HoldUntil: trust.HoldUntil, HoldReason: trust.HoldReason,
 	}
-	if failure := cmp.Or(doubt.failure, t.health.failure); failure != nil {
-		status.Health, status.LastError = domain.Unavailable, domain.Storable(failure.Error(), maxFaultText)
-		status.FailingSince = cmp.Or(doubt.failingSince, t.health.failingSince)
-	} else if t.held > 0 || t.health.succeededAt.IsZero() {
+	if failure := cmp.Or(trust.Failure, l.failure); failure != nil {
+		status.Health, status.LastError = domain.Unavailable, domain.Storable(failure.Error(), maxReportText)
+		status.FailingSince = cmp.Or(trust.FailingSince, l.failingSince)
+	} else if t.inState[liveness.Held] > 0 || l.succeededAt.IsZero() {
 		status.Health = domain.Degraded
 	}
 	return status
 }
 
-// Describe fills in the trackers' part of a report.
-func Describe(trackers []*Tracker, report *domain.Report) {
-	var faults []fault
-	for _, t := range trackers {
-		if _, hidden := t.backend.registry.(withdrawn); !hidden {
-			report.Backends = append(report.Backends, t.status())
-		}
-		t.mu.Lock()
-		faults = slices.AppendSeq(faults, maps.Values(t.faults))
-		t.mu.Unlock()
+// eachIn calls visit with the worker of each instance that is in the given state.
+func (t *Tracker) eachIn(state liveness.State, visit func(authority string)) {
+	if t.inState[state] == 0 {
+		return
 	}
-	slices.SortFunc(faults, func(a, b fault) int {
-		return cmp.Or(cmp.Compare(a.record.Key, b.record.Key), a.record.Since.Compare(b.record.Since))
-	})
-	for _, f := range faults {
-		if f.bare {
-			if report.BareCount++; report.BareCount <= domain.MaxListedRecords {
-				report.Bare = append(report.Bare, domain.BareRecord{Source: f.record.Source, Key: f.record.Key, Authority: f.record.Authority})
-			}
-		} else if report.RejectedCount++; report.RejectedCount <= domain.MaxListedRecords {
-			report.Rejected = append(report.Rejected, f.record)
+	for _, e := range t.entries {
+		if e.State() == state {
+			visit(e.Authority())
 		}
 	}
-	held := heldWorkers(trackers)
-	report.Held, report.HeldCount = slices.Clone(held[:min(len(held), domain.MaxListedRecords)]), len(held)
 }
 
-// heldWorkers returns, in order, the workers that have a held instance and no
-// record that is present.
-func heldWorkers(trackers []*Tracker) []string {
-	held := map[string]bool{}
+// Describe fills in the trackers' part of a report. It returns false if one has stopped.
+func Describe(trackers []*Tracker, report *domain.Report) bool {
+	var rejected []rejection
+	held, running := map[string]bool{}, true
 	for _, t := range trackers {
-		t.mu.Lock()
-		if t.held > 0 {
-			for _, e := range t.entries {
-				if e.holds > 0 {
-					held[e.authority] = true
-				}
+		running = running && t.send(query(func() {
+			if _, hidden := t.backend.registry.(unconfigured); !hidden {
+				report.Backends = append(report.Backends, t.status())
 			}
-		}
-		t.mu.Unlock()
+			rejected = slices.AppendSeq(rejected, maps.Values(t.rejected))
+			t.eachIn(liveness.Held, func(authority string) { held[authority] = true })
+		}))
 	}
-	if len(held) == 0 {
-		return nil
-	}
+	// A worker with a live instance in any registry does not depend on a hold.
 	for _, t := range trackers {
-		t.mu.Lock()
-		for _, e := range t.entries {
-			if !e.missing {
-				delete(held, e.authority)
-			}
+		if len(held) > 0 {
+			running = running && t.send(query(func() { t.eachIn(liveness.Live, func(authority string) { delete(held, authority) }) }))
 		}
-		t.mu.Unlock()
 	}
-	return slices.Sorted(maps.Keys(held))
+	report.Held, report.HeldCount = slices.Sorted(maps.Keys(held)), len(held)
+	report.Held = slices.Clone(report.Held[:min(len(held), domain.MaxListedRecords)])
+
+	slices.SortFunc(rejected, func(a, b rejection) int { return cmp.Or(cmp.Compare(a.Key, b.Key), a.Since.Compare(b.Since)) })
+	for _, r := range rejected {
+		if r.bare {
+			if report.BareCount++; report.BareCount <= domain.MaxListedRecords {
+				report.Bare = append(report.Bare, domain.BareRecord{Source: r.Source, Key: r.Key, Authority: r.Authority})
+			}
+		} else if report.RejectedCount++; report.RejectedCount <= domain.MaxListedRecords {
+			report.Rejected = append(report.Rejected, r.RejectedRecord)
+		}
+	}
+	return running
 }

@@ -2,15 +2,18 @@ package discovery
 
 import (
 	"context"
-	"math"
 	"sync"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/commit"
-	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/domain/liveness"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
+
+// saveRevisionEvery keeps the saved revision recent, since a restored registry
+// shows only as a revision below it.
+const saveRevisionEvery = time.Minute
 
 // Config is what the trackers of one leadership share.
 type Config struct {
@@ -21,150 +24,220 @@ type Config struct {
 	Heartbeats   *commit.Heartbeats
 	// ClockAhead is how far the database's clock is ahead of ours.
 	ClockAhead time.Duration
-	// Goodbye is called for each goodbye, which concerns every tracker.
-	Goodbye func([]domain.Goodbye)
 	// Changed is called when a tracker's part of the report may have changed.
 	Changed func()
 }
 
 // Tracker keeps the database's instances true to one backend.
+//
+// Run's goroutine owns its state and waits for nothing but observations. Each
+// request to the registry runs in a goroutine of its own, which sends what it saw.
 type Tracker struct {
 	Config
 	backend *Backend
-	// relist and reread wake the listing and the rereading goroutine.
-	relist, reread pace.Flag
-	syncs          chan syncRequest
+	// peers are the leadership's other trackers, which a goodbye concerns too.
+	peers        []*Tracker
+	observations chan any
+	handled      chan struct{}
+	stopped      chan struct{}
+	observers    sync.WaitGroup
 
-	mu       sync.Mutex // guards the rest; the queue may be called with it held
 	entries  map[string]*entry
+	inState  map[liveness.State]int
 	schedule schedule
-	touched  map[string]struct{}
-	// rereading is set while touched records are being read; postponed waits for that.
-	rereading bool
-	postponed []domain.Goodbye
-	// graves keep older readings from bringing back a record known to be gone.
-	graves map[string]grave
-	// floor is the order of the latest complete listing.
-	floor ports.Order
-	// listing counts the listings begun.
-	listing uint32
-	// verdicts holds the beat at which each stale record was condemned.
-	verdicts map[string]int64
-	faults   map[string]fault
-	held     int
-	health   listingHealth
+	rejected map[string]rejection
+	lister   lister
+	reader   reader
+	// hints is the watch's mode; empty while there is no watch.
+	hints      string
+	savedTrust domain.BackendMemory
 }
 
-type grave struct {
-	order   ports.Order
+// entry is one record: its state machine, and what the tracker needs to drive it.
+type entry struct {
+	liveness.Instance
+	id string
+	// listing is the number of the listing during which the record was last seen
+	// or, for a tombstone, ended.
 	listing uint32
+	// place is its position in the schedule, from 1.
+	place int32
+	// countedAs is its key in inState.
+	countedAs liveness.State
+	// refused means that the database refused the record, which is offered again
+	// at each listing.
+	refused bool
 }
 
-// afterEveryReading is the order of a goodbye.
-const afterEveryReading = ports.Order(math.MaxUint64)
+// NewTrackers starts each backend from what the last leader left.
+func NewTrackers(backends []*Backend, saved ports.LeaderState, config Config) []*Tracker {
+	var trackers []*Tracker
+	for _, backend := range backends {
+		t := &Tracker{
+			Config: config, backend: backend,
+			observations: make(chan any), handled: make(chan struct{}), stopped: make(chan struct{}),
+			entries: map[string]*entry{}, inState: map[liveness.State]int{}, rejected: map[string]rejection{},
+			lister: newLister(config.PollInterval), reader: newReader(),
+		}
+		t.restore(saved)
+		for _, peer := range trackers {
+			t.peers, peer.peers = append(t.peers, peer), append(peer.peers, t)
+		}
+		trackers = append(trackers, t)
+	}
+	return trackers
+}
 
-// NewTracker starts from the backend's part of an inheritance.
-func NewTracker(backend *Backend, inherited ports.LeaderState, config Config) *Tracker {
-	t := &Tracker{
-		Config: config, backend: backend,
-		relist: pace.NewFlag(), reread: pace.NewFlag(), syncs: make(chan syncRequest),
-		entries: map[string]*entry{}, touched: map[string]struct{}{}, graves: map[string]grave{},
-		verdicts: map[string]int64{}, faults: map[string]fault{},
-	}
-	for _, ref := range inherited.Instances {
-		if ref.Backend != backend.name {
-			continue
+func (t *Tracker) restore(saved ports.LeaderState) {
+	for _, ref := range saved.Instances {
+		switch {
+		case ref.Backend != t.backend.name:
+		case t.entries[ref.InstanceID] != nil: // a change of authority that was half saved
+			t.Queue.Ended(ref, domain.Missing)
+		default:
+			t.apply(&entry{id: ref.InstanceID, Instance: liveness.Stored(ref.Authority)}, liveness.Effects{})
 		}
-		if twin := t.entries[ref.InstanceID]; twin != nil { // a rename that was half saved
-			config.Queue.Ended(ref, domain.Missing)
-			continue
-		}
-		t.entries[ref.InstanceID] = &entry{id: ref.InstanceID, authority: ref.Authority}
 	}
-	for _, verdict := range inherited.Stale {
-		if verdict.Backend == backend.name {
-			t.verdicts[verdict.InstanceID] = verdict.Beat
+	hasInstances := len(t.entries) > 0
+	for _, mark := range saved.Stale {
+		if mark.Backend == t.backend.name {
+			e := t.entry(mark.InstanceID)
+			e.RestoreStale(mark.Beat)
+			t.apply(e, liveness.Effects{})
 		}
 	}
 	var memory domain.BackendMemory
-	for _, m := range inherited.Backends {
-		if m.Backend == backend.name {
+	for _, m := range saved.Backends {
+		if m.Backend == t.backend.name {
 			memory = m
 		}
 	}
-	backend.inherit(memory, len(t.entries) > 0, config.ClockAhead)
-	return t
+	t.backend.update(func(trust *liveness.Trust) { trust.Restore(memory, hasInstances, t.ClockAhead, time.Now()) })
 }
 
 // Run tracks the backend until ctx ends.
 func (t *Tracker) Run(ctx context.Context) {
-	var loops sync.WaitGroup
-	loops.Go(func() { t.pollLoop(ctx) })
-	loops.Go(func() { t.watchLoop(ctx) })
-	loops.Go(func() { t.rereadLoop(ctx) })
-	loops.Go(func() { t.doubtLoop(ctx) })
-	loops.Wait()
-}
-
-// doubtLoop passes the backend's doubt on to the next leader and to the report,
-// and lists again after each disturbance.
-func (t *Tracker) doubtLoop(ctx context.Context) {
-	// A restore shows as a revision below the saved one, so that must not grow old.
-	const saveRevisionEvery = time.Minute
-	var saved domain.BackendMemory
-	disturbed := t.backend.disturbed.Next()
-	for ctx.Err() == nil {
-		changed := t.backend.changed.Next()
+	defer t.observers.Wait()
+	defer close(t.stopped)
+	t.observers.Go(func() { t.watch(ctx) })
+	changed, disturbed := t.backend.changed.Next(), t.backend.disturbed.Next()
+	t.saveTrust()
+	wake, revisionDue := time.NewTimer(0), time.Tick(saveRevisionEvery)
+	for {
+		wake.Reset(min(t.startListing(ctx), t.startReading(ctx)))
 		select {
+		case <-ctx.Done():
+			return
+		case observation := <-t.observations:
+			t.observe(ctx, observation)
+			t.handled <- struct{}{}
+		case <-wake.C:
 		case <-disturbed:
-			disturbed = t.backend.disturbed.Next()
-			t.relist.Raise()
-		default:
-		}
-		if memory := t.backend.memory(t.ClockAhead); memory != saved {
-			t.Queue.Remember(memory)
+			disturbed, t.lister.wanted = t.backend.disturbed.Next(), true
+		case <-changed:
+			changed = t.backend.changed.Next()
+			t.saveTrust()
 			t.Changed()
-			saved = memory
+		case <-revisionDue:
+			t.saveTrust()
 		}
-		pace.Wait(ctx, saveRevisionEvery, changed)
 	}
 }
 
-// Forget drops instances that have said goodbye, in this backend or another.
-func (t *Tracker) Forget(goodbyes []domain.Goodbye) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.forgetLocked(goodbyes)
-}
+// idle is how long to wait when only an observation can bring work.
+const idle = time.Hour
 
-func (t *Tracker) forgetLocked(goodbyes []domain.Goodbye) {
-	for _, goodbye := range goodbyes {
-		if e := t.entries[goodbye.InstanceID]; e != nil && e.authority != "" && e.authority != goodbye.Authority {
-			continue // another worker's instance is not this one's to end
-		}
-		t.buryLocked(goodbye.InstanceID, afterEveryReading)
+func (t *Tracker) observe(ctx context.Context, observation any) {
+	// What one observation queues shares a commit, so that a worker whose instance
+	// was replaced is never saved without either.
+	together := t.Queue.Together
+	switch o := observation.(type) {
+	case ports.Hint:
+		together(func() { t.onHint(o) })
+	case peerGoodbyes:
+		t.onGoodbyes(o)
+	case watchEnded:
+		t.onWatchEnded(o)
+	case syncRequest:
+		t.lister.requests = append(t.lister.requests, o)
+	case pageListed:
+		t.onPage(o)
+	case listingEnded:
+		together(func() { t.onListingEnded(o) })
+	case recordsRead:
+		together(func() { t.onRecordsRead(o) })
+	case readingEnded:
+		t.onReadingEnded(ctx, o)
+	case registryProbed:
+		together(func() { t.onProbed(o) })
+	case saveEnded:
+		t.onSaveEnded(o)
+	case query:
+		o()
 	}
 }
 
-func (t *Tracker) buryLocked(id string, order ports.Order) {
-	t.graves[id] = grave{max(order, t.graves[id].order), t.listing}
-	t.pardonLocked(id)
-	t.clearFaultLocked(id)
+// send returns once Run has handled the observation, so that an adapter may reuse
+// its slices. It reports false if Run has returned.
+func (t *Tracker) send(observation any) bool {
+	select {
+	case t.observations <- observation:
+		<-t.handled
+		return true
+	case <-t.stopped:
+		return false
+	}
+}
+
+func (t *Tracker) saveTrust() {
+	trust := t.backend.currentTrust()
+	if saved := trust.Saved(t.backend.name, t.ClockAhead); saved != t.savedTrust {
+		t.Queue.SaveBackend(saved)
+		t.savedTrust = saved
+	}
+}
+
+// entry returns a new entry for an id that has none. apply adds it, once it has a state.
+func (t *Tracker) entry(id string) *entry {
 	if e := t.entries[id]; e != nil {
-		t.releaseLocked(e)
-		t.schedule.set(e, time.Time{})
-		delete(t.entries, id)
+		return e
 	}
+	return &entry{id: id, Instance: liveness.Unlisted(t.lister.order)}
 }
 
-func (t *Tracker) ref(e *entry) domain.InstanceRef {
-	return domain.InstanceRef{Authority: e.authority, Backend: t.backend.name, InstanceID: e.id}
-}
+// apply carries out an observation's effects, except Seen and Decode, which need
+// the record itself.
+func (t *Tracker) apply(e *entry, effects liveness.Effects) {
+	ref := domain.InstanceRef{Authority: e.Authority(), Backend: t.backend.name, InstanceID: e.id}
+	if effects.Heartbeat {
+		t.Heartbeats.Add(ref, time.Now())
+	}
+	if effects.MarkStale || effects.ClearStale {
+		t.Queue.SaveStaleMark(domain.StaleVerdict{Backend: ref.Backend, InstanceID: e.id, Beat: e.Beat()}, effects.MarkStale)
+	}
+	if effects.MarkStale {
+		t.backend.log.Info("record is stale, and counts again once its heartbeat changes", "key", t.backend.registry.Key(e.id))
+	}
+	if ref.Authority = effects.Ended; ref.Authority != "" {
+		t.Queue.Ended(ref, effects.Reason)
+	}
+	if effects.Read && len(t.reader.pending) < t.MaxRecords {
+		t.reader.pending[e.id] = struct{}{}
+	}
+	t.schedule.update(e)
 
-// scheduleLocked has the record read again at the given time.
-func (t *Tracker) scheduleLocked(e *entry, at time.Time) {
-	t.schedule.set(e, at)
-	if e.place == 1 {
-		t.reread.Raise()
+	before, after := e.countedAs, e.State()
+	if after == before {
+		return
+	}
+	t.entries[e.id], e.countedAs = e, after
+	t.inState[before]--
+	t.inState[after]++
+	if before == liveness.Held || after == liveness.Held {
+		t.Changed()
+	}
+	if after == liveness.Ended {
+		e.listing, e.refused = t.lister.number, false
+		t.clearRejection(e.id)
 	}
 }

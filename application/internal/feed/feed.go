@@ -21,15 +21,15 @@ import (
 // maxRecent lets the largest commits pass through memory whole.
 const maxRecent = 16384
 
-// Store is the part of the database that a feed reads.
-type Store interface {
+// Database is the part of the database that a feed reads.
+type Database interface {
 	ports.Reader
 	Board(ctx context.Context) (ports.Board, error)
 }
 
 // Feed is one coordinator's place in the log.
 type Feed struct {
-	store Store
+	db Database
 	// behind is raised when a commit shows that the feed has missed others.
 	behind pace.Flag
 	moved  pace.Bell
@@ -46,8 +46,8 @@ type Feed struct {
 }
 
 // New returns a feed that raises behind when it wants [Feed.CatchUp] to be called.
-func New(store Store, behind pace.Flag) *Feed {
-	return &Feed{store: store, behind: behind}
+func New(db Database, behind pace.Flag) *Feed {
+	return &Feed{db: db, behind: behind}
 }
 
 // Head is just after the latest event that the feed knows of.
@@ -100,7 +100,7 @@ func (f *Feed) moveLocked(head domain.Cursor, recent []domain.Change) {
 // CatchUp reads the board and brings the feed up to it.
 func (f *Feed) CatchUp(ctx context.Context) (ports.Board, error) {
 	known := f.Head()
-	board, err := f.store.Board(ctx)
+	board, err := f.db.Board(ctx)
 	if err != nil {
 		return ports.Board{}, err
 	}
@@ -138,7 +138,7 @@ func (f *Feed) approach(known domain.Cursor, span domain.LogSpan) (from domain.C
 
 // read returns the next page of the log, with its workers as they are now.
 func (f *Feed) read(ctx context.Context, after domain.Cursor) ([]domain.Change, error) {
-	page, err := f.store.Events(ctx, domain.EventQuery{After: after.Seq, Limit: domain.MaxPageSize})
+	page, err := f.db.Events(ctx, domain.EventQuery{After: after.Seq, Limit: domain.MaxPageSize})
 	if err != nil {
 		return nil, fmt.Errorf("read the event log: %w", err)
 	}
@@ -153,7 +153,7 @@ func (f *Feed) read(ctx context.Context, after domain.Cursor) ([]domain.Change, 
 		authorities[i] = event.Authority
 	}
 	slices.Sort(authorities)
-	found, err := f.store.Workers(ctx, domain.WorkerQuery{
+	found, err := f.db.Workers(ctx, domain.WorkerQuery{
 		Filter: domain.WorkerFilter{Authorities: slices.Compact(authorities)},
 		Limit:  domain.MaxPageSize,
 	})

@@ -37,7 +37,7 @@ func (t *term) refresh(ctx context.Context, force bool) domain.RefreshOutcome {
 	errs := make([]error, len(t.trackers)+1)
 	var listings sync.WaitGroup
 	for i, tracker := range t.trackers {
-		listings.Go(func() { errs[i] = tracker.Sync(ctx, force) })
+		listings.Go(func() { errs[i] = tracker.Sync(force) })
 	}
 	errs[len(t.trackers)] = t.repair(ctx)
 	listings.Wait()

@@ -67,7 +67,9 @@ func (r *reporter) show() {
 	report := domain.Report{ServiceGroup: r.term.ServiceGroup, Refresh: r.refresh}
 	r.mu.Unlock()
 	report.WriteError = domain.Storable(r.term.queue.Problem(), maxErrorText)
-	discovery.Describe(r.term.trackers, &report)
+	if !discovery.Describe(r.term.trackers, &report) {
+		return
+	}
 	r.term.View.SetReport(report, r.term.queue.Len)
 
 	r.mu.Lock()

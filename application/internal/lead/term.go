@@ -29,10 +29,10 @@ type Config struct {
 	DirectTimeout, Retention            time.Duration
 	MaxRecords                          int
 
-	Store    ports.Database
-	Backends []*discovery.Backend
-	Couriers []*Courier
-	Writer   *commit.Writer
+	Database   ports.Database
+	Backends   []*discovery.Backend
+	Forwarders []*Forwarder
+	Writer     *commit.Writer
 	// DirectBeats saves this coordinator's direct heartbeats; timeouts are checked as often.
 	DirectBeats *commit.Heartbeats
 	Feed        *feed.Feed
@@ -59,12 +59,12 @@ type term struct {
 
 // Run leads until ctx or the leadership ends, and says why.
 func Run(ctx context.Context, leadership ports.Leadership, config Config) error {
-	inherited, err := leadership.Inherit(ctx)
+	saved, err := leadership.Inherit(ctx)
 	if err != nil {
 		return fmt.Errorf("load the last leader's state: %w", err)
 	}
-	clockAhead := time.Until(inherited.Now)
-	previous, err := config.Store.Report(ctx)
+	clockAhead := time.Until(saved.Now)
+	previous, err := config.Database.Report(ctx)
 	if err != nil {
 		return fmt.Errorf("load the last leader's report: %w", err)
 	}
@@ -76,20 +76,17 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 	t := &term{Config: config, leadership: leadership}
 	t.reporter = newReporter(t, previous.Refresh)
 	t.queue = commit.NewQueue(config.Writer, leadership, t.reporter.stale.Raise)
-	withdrawn, memo := t.takeStock(&inherited, board.Span.Head)
+	unconfigured, memo := t.compareWithConfig(&saved, board.Span.Head)
 	if len(memo.Forget)+len(memo.Progress) > 0 {
 		if err := leadership.Remember(ctx, memo); err != nil {
 			return fmt.Errorf("save the new leader's state: %w", err)
 		}
 	}
-	heartbeats := &commit.Heartbeats{Store: config.Store, Interval: max(config.PollInterval, time.Second), Log: config.Log}
-	for _, backend := range slices.Concat(config.Backends, withdrawn) {
-		t.trackers = append(t.trackers, discovery.NewTracker(backend, inherited, discovery.Config{
-			PollInterval: config.PollInterval, StaleAfter: config.StaleAfter, MaxRecords: config.MaxRecords,
-			Queue: t.queue, Heartbeats: heartbeats, ClockAhead: clockAhead,
-			Goodbye: t.goodbye, Changed: t.reporter.stale.Raise,
-		}))
-	}
+	heartbeats := &commit.Heartbeats{Database: config.Database, Interval: max(config.PollInterval, time.Second), Log: config.Log}
+	t.trackers = discovery.NewTrackers(slices.Concat(config.Backends, unconfigured), saved, discovery.Config{
+		PollInterval: config.PollInterval, StaleAfter: config.StaleAfter, MaxRecords: config.MaxRecords,
+		Queue: t.queue, Heartbeats: heartbeats, ClockAhead: clockAhead, Changed: t.reporter.stale.Raise,
+	})
 
 	group, ctx := errgroup.WithContext(ctx)
 	start := func(loop func(context.Context)) {
@@ -104,20 +101,20 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 			return ctx.Err()
 		}
 	})
-	for _, backend := range withdrawn {
+	for _, backend := range unconfigured {
 		start(backend.Run)
 	}
 	for _, tracker := range t.trackers {
 		start(tracker.Run)
 	}
-	for _, courier := range config.Couriers {
-		from := inherited.Progress[courier.Sink.Name()]
-		start(func(ctx context.Context) { courier.run(ctx, t, from) })
+	for _, forwarder := range config.Forwarders {
+		from := saved.Progress[forwarder.Sink.Name()]
+		start(func(ctx context.Context) { forwarder.run(ctx, t, from) })
 	}
 	start(heartbeats.Run)
 	start(t.reporter.run)
 	start(func(ctx context.Context) { t.serveRefreshes(ctx, previous.Refresh.Ticket, board.ForceTicket) })
-	start(t.timeOut)
+	start(t.keepTimingOut)
 	start(t.keepRepairing)
 	start(t.keepPruning)
 	if config.Writer.Sharing != nil {
@@ -126,51 +123,40 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 	return group.Wait()
 }
 
-// takeStock compares the inheritance with the configuration. It returns stand-ins
-// for the withdrawn backends that still have instances, and a memo that forgets
-// the others. A sink that is new, or whose place is in another log, starts at
-// head, which comes before this term's first event.
-func (t *term) takeStock(inherited *ports.LeaderState, head domain.Cursor) (withdrawn []*discovery.Backend, memo ports.Memo) {
+// compareWithConfig returns stand-ins for the backends that are no longer configured
+// but still have instances, and a memo that forgets the other such backends. A sink
+// that is new, or whose place is in another log, starts at head, which comes before
+// this term's first event.
+func (t *term) compareWithConfig(saved *ports.LeaderState, head domain.Cursor) (unconfigured []*discovery.Backend, memo ports.Memo) {
 	inUse := map[string]bool{}
 	for _, backend := range t.Backends {
 		inUse[backend.Name()] = true
 	}
-	for _, instance := range inherited.Instances {
+	for _, instance := range saved.Instances {
 		if !inUse[instance.Backend] {
 			inUse[instance.Backend] = true
-			withdrawn = append(withdrawn, discovery.NewWithdrawnBackend(instance.Backend, t.LossGrace, t.Log))
+			unconfigured = append(unconfigured, discovery.NewUnconfiguredBackend(instance.Backend, t.LossGrace, t.Log))
 		}
 	}
-	for _, memory := range inherited.Backends {
+	for _, memory := range saved.Backends {
 		if !inUse[memory.Backend] {
 			memo.Forget = append(memo.Forget, memory.Backend)
 		}
 	}
 	progress := map[string]domain.Cursor{}
 	memo.Progress = map[string]domain.Cursor{}
-	for _, courier := range t.Couriers {
-		name := courier.Sink.Name()
-		if progress[name] = inherited.Progress[name]; progress[name].Log != head.Log {
+	for _, forwarder := range t.Forwarders {
+		name := forwarder.Sink.Name()
+		if progress[name] = saved.Progress[name]; progress[name].Log != head.Log {
 			progress[name], memo.Progress[name] = head, head
 		}
 	}
-	inherited.Progress = progress
-	return withdrawn, memo
+	saved.Progress = progress
+	return unconfigured, memo
 }
 
-func (t *term) goodbye(goodbyes []domain.Goodbye) {
-	t.queue.Together(func() {
-		for _, tracker := range t.trackers {
-			tracker.Forget(goodbyes)
-		}
-		for _, goodbye := range goodbyes {
-			t.queue.Goodbye(goodbye)
-		}
-	})
-}
-
-// repeat runs a chore every interval, logging when it starts and stops failing.
-func (t *term) repeat(ctx context.Context, interval time.Duration, task string, chore func(context.Context) error) {
+// repeat runs a task every interval, logging when it starts and stops failing.
+func (t *term) repeat(ctx context.Context, interval time.Duration, task string, run func(context.Context) error) {
 	outage := pace.Outage{Log: t.Log, Task: task}
-	pace.Every(ctx, interval, func() { outage.Note(ctx, chore(ctx)) })
+	pace.Every(ctx, interval, func() { outage.Note(ctx, run(ctx)) })
 }

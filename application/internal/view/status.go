@@ -8,25 +8,25 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// censusTimeout keeps the status prompt when the database is not.
-const censusTimeout = 3 * time.Second
+// countTimeout keeps the status prompt when the database is not.
+const countTimeout = 3 * time.Second
 
 // Status never fails: without the database it gives what was last known, and says so.
 func (v *View) Status(ctx context.Context) domain.DiscoveryStatus {
-	censusErr := v.count(ctx)
+	countErr := v.count(ctx)
 	v.mu.Lock()
 	status := domain.DiscoveryStatus{
-		Report: v.report, Census: v.census, Leader: v.backlog != nil, DatabaseError: v.databaseError, Now: time.Now(),
+		Report: v.report, Census: v.counts, Leader: v.backlog != nil, DatabaseError: v.databaseError, Now: time.Now(),
 	}
 	status.WriteError = cmp.Or(v.electionError, status.WriteError)
 	v.mu.Unlock()
-	if status.DatabaseError == "" && censusErr != nil {
-		status.DatabaseError = censusErr.Error()
+	if status.DatabaseError == "" && countErr != nil {
+		status.DatabaseError = countErr.Error()
 	}
 	return status.Assessed()
 }
 
-// count takes a census, unless no event has happened since the last.
+// count counts the workers, unless no event has happened since the last count.
 func (v *View) count(ctx context.Context) error {
 	head := v.feed.Head()
 	current := func() bool {
@@ -37,7 +37,7 @@ func (v *View) count(ctx context.Context) error {
 	if current() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, censusTimeout)
+	ctx, cancel := context.WithTimeout(ctx, countTimeout)
 	defer cancel()
 	select {
 	case v.counting <- struct{}{}:
@@ -48,12 +48,12 @@ func (v *View) count(ctx context.Context) error {
 	if head = v.feed.Head(); current() {
 		return nil
 	}
-	census, err := v.store.Census(ctx)
+	counts, err := v.db.Census(ctx)
 	if err != nil {
 		return err
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.census, v.countedAt = census, head
+	v.counts, v.countedAt = counts, head
 	return nil
 }

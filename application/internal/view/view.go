@@ -1,5 +1,5 @@
 // Package view is one coordinator's copy of what all of them share: the board,
-// the leader's report and the census. Notifications keep it prompt, and a poll
+// the leader's report and the counts of workers. Notifications keep it prompt, and a poll
 // keeps it right without them. It is safe for concurrent use.
 package view
 
@@ -21,13 +21,13 @@ const pollEvery = 500 * time.Millisecond
 
 // View follows the database.
 type View struct {
-	store    ports.Database
+	db       ports.Database
 	feed     *feed.Feed
 	outdated pace.Flag
 	log      *slog.Logger
 	// requested rings when the board's tickets change, changed when the status may have.
 	requested, changed pace.Bell
-	// counting admits one census at a time.
+	// counting admits one count at a time.
 	counting chan struct{}
 
 	mu     sync.Mutex // guards the rest
@@ -41,13 +41,13 @@ type View struct {
 	// failedElections counts those in a row that failed while the database answered.
 	failedElections int
 	electionError   string
-	census          domain.WorkerCounts
+	counts          domain.WorkerCounts
 	countedAt       domain.Cursor
 }
 
 // New returns a view that also reads the board whenever outdated is raised.
-func New(store ports.Database, events *feed.Feed, outdated pace.Flag, log *slog.Logger) *View {
-	return &View{store: store, feed: events, outdated: outdated, log: log, counting: make(chan struct{}, 1)}
+func New(db ports.Database, events *feed.Feed, outdated pace.Flag, log *slog.Logger) *View {
+	return &View{db: db, feed: events, outdated: outdated, log: log, counting: make(chan struct{}, 1)}
 }
 
 // Run follows the database until ctx ends.
@@ -67,7 +67,7 @@ func (v *View) listen(ctx context.Context) {
 	retry := pace.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}
 	outage := pace.Outage{Log: v.log, Task: "listen for the other coordinators' changes"}
 	for ctx.Err() == nil {
-		outage.Note(ctx, v.store.Listen(ctx, func(signal ports.Signal) {
+		outage.Note(ctx, v.db.Listen(ctx, func(signal ports.Signal) {
 			outage.Note(ctx, nil)
 			retry.Reset()
 			if signal.ListedAt == nil {
@@ -116,7 +116,7 @@ func (v *View) take(ctx context.Context, board ports.Board) error {
 	if current {
 		return nil
 	}
-	report, err := v.store.Report(ctx)
+	report, err := v.db.Report(ctx)
 	if err != nil {
 		return err
 	}

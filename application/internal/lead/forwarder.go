@@ -12,8 +12,8 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// Courier carries the log to one sink, term after term.
-type Courier struct {
+// Forwarder delivers the event log to one sink, in each term that this coordinator leads.
+type Forwarder struct {
 	Sink ports.Sink
 	// Position is the latest event that the sink has taken, and Failures counts
 	// the deliveries that it has not.
@@ -21,35 +21,35 @@ type Courier struct {
 	Failures atomic.Uint64
 }
 
-// round is a courier's work in one term.
-type round struct {
-	*Courier
+// delivery is a forwarder's work in one term.
+type delivery struct {
+	*Forwarder
 	term         *term
 	outage       pace.Outage
 	taken, saved domain.Cursor
 	savedAt      time.Time
 }
 
-func (c *Courier) run(ctx context.Context, t *term, from domain.Cursor) {
-	log := t.Log.With("sink", c.Sink.Name())
-	r := &round{Courier: c, term: t, taken: from, saved: from, outage: pace.Outage{Log: log, Task: "deliver events"}}
+func (f *Forwarder) run(ctx context.Context, t *term, from domain.Cursor) {
+	log := t.Log.With("sink", f.Sink.Name())
+	d := &delivery{Forwarder: f, term: t, taken: from, saved: from, outage: pace.Outage{Log: log, Task: "deliver events"}}
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		r.saveProgress(ctx)
+		d.saveProgress(ctx)
 	}()
 	for ctx.Err() == nil {
-		c.Position.Store(r.taken.Seq)
-		subscription, err := t.Feed.Subscribe(ctx, r.taken)
+		f.Position.Store(d.taken.Seq)
+		subscription, err := t.Feed.Subscribe(ctx, d.taken)
 		if err == nil {
-			err = r.follow(ctx, subscription)
+			err = d.follow(ctx, subscription)
 			subscription.Close()
 		}
 		if errors.Is(err, domain.ErrCursorExpired) {
-			if board, err := t.Store.Board(ctx); err == nil {
-				next := resumption(r.taken, board.Span)
-				log.Error("the log no longer has the sink's place; skipping events", "from", r.taken.String(), "to", next.String())
-				r.taken = next
+			if board, err := t.Database.Board(ctx); err == nil {
+				next := resumption(d.taken, board.Span)
+				log.Error("the log no longer has the sink's place; skipping events", "from", d.taken.String(), "to", next.String())
+				d.taken = next
 				continue
 			}
 		}
@@ -65,49 +65,49 @@ func resumption(expired domain.Cursor, span domain.LogSpan) domain.Cursor {
 	return span.Head // a restored log: what it holds was delivered before
 }
 
-func (r *round) follow(ctx context.Context, subscription *feed.Subscription) error {
+func (d *delivery) follow(ctx context.Context, subscription *feed.Subscription) error {
 	for {
 		changes, err := subscription.Next(ctx)
 		if err != nil {
 			return err
 		}
 		for _, change := range changes {
-			if err := r.deliver(ctx, change); err != nil {
+			if err := d.deliver(ctx, change); err != nil {
 				return err
 			}
-			if time.Since(r.savedAt) > time.Second {
-				r.saveProgress(ctx)
+			if time.Since(d.savedAt) > time.Second {
+				d.saveProgress(ctx)
 			}
 		}
-		r.saveProgress(ctx)
+		d.saveProgress(ctx)
 	}
 }
 
 // deliver never gives up on a change, since the next must not overtake it.
-func (r *round) deliver(ctx context.Context, change domain.Change) error {
+func (d *delivery) deliver(ctx context.Context, change domain.Change) error {
 	retry := pace.Backoff{Min: 500 * time.Millisecond, Max: time.Minute}
 	for ctx.Err() == nil {
-		err := r.Sink.Deliver(ctx, change)
-		r.outage.Note(ctx, err)
+		err := d.Sink.Deliver(ctx, change)
+		d.outage.Note(ctx, err)
 		if err == nil {
-			r.taken = change.Cursor
-			r.Position.Store(r.taken.Seq)
+			d.taken = change.Cursor
+			d.Position.Store(d.taken.Seq)
 			return nil
 		}
-		r.Failures.Add(1)
-		r.saveProgress(ctx)
+		d.Failures.Add(1)
+		d.saveProgress(ctx)
 		pace.Sleep(ctx, retry.Next())
 	}
 	return ctx.Err()
 }
 
 // saveProgress may fail: the next save covers it, and at worst changes come again.
-func (r *round) saveProgress(ctx context.Context) {
-	if r.taken == r.saved {
+func (d *delivery) saveProgress(ctx context.Context) {
+	if d.taken == d.saved {
 		return
 	}
-	r.savedAt = time.Now()
-	if r.term.leadership.Remember(ctx, ports.Memo{Progress: map[string]domain.Cursor{r.Sink.Name(): r.taken}}) == nil {
-		r.saved = r.taken
+	d.savedAt = time.Now()
+	if d.term.leadership.Remember(ctx, ports.Memo{Progress: map[string]domain.Cursor{d.Sink.Name(): d.taken}}) == nil {
+		d.saved = d.taken
 	}
 }

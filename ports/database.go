@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -61,6 +63,14 @@ type Reader interface {
 	Overlaps(ctx context.Context, authorities []string, limit int) (map[string][]string, error)
 	// Census counts the workers.
 	Census(ctx context.Context) (domain.WorkerCounts, error)
+}
+
+// WorkerFinder is an optional part of a [Database], for the look-up that a heartbeat
+// or a goodbye starts with.
+type WorkerFinder interface {
+	// FindWorker is not delayed by calls of [Reader]'s methods. Its error wraps
+	// [domain.ErrNotFound] if there is no such worker.
+	FindWorker(ctx context.Context, id uuid.UUID) (domain.Worker, error)
 }
 
 // Decide says what becomes of one worker. It is pure, and a store may call it

@@ -1,0 +1,40 @@
+package lead
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// mirrorEvery is how soon a status that Backend.AI writes reaches subscribers.
+	mirrorEvery = time.Second
+	pruneEvery  = 10 * time.Minute
+)
+
+func (t *term) keepRepairing(ctx context.Context) {
+	interval := t.PollInterval
+	if t.Writer.Sharing != nil {
+		interval = min(interval, mirrorEvery)
+	}
+	t.repeat(ctx, interval, "compare the workers table with what we wrote", t.repair)
+}
+
+func (t *term) repair(ctx context.Context) error {
+	drifted, err := t.leadership.Drifted(ctx)
+	t.queue.Together(func() {
+		for _, authority := range drifted {
+			t.queue.Repair(authority)
+		}
+	})
+	return err
+}
+
+func (t *term) keepPruning(ctx context.Context) {
+	t.repeat(ctx, min(pruneEvery, t.Retention/4), "remove old events", func(ctx context.Context) error {
+		return t.leadership.Prune(ctx, time.Now().Add(-t.Retention))
+	})
+}
+
+func (t *term) keepSharing(ctx context.Context) {
+	t.repeat(ctx, mirrorEvery, "keep Backend.AI's coordinator from timing our workers out", t.Writer.Sharing.Sweep)
+}
