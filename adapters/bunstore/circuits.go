@@ -2,7 +2,6 @@ package bunstore
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/google/uuid"
 	"github.com/uptrace/bun"
@@ -10,49 +9,26 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
+// circuitRepository reads Backend.AI's circuits, which only PostgreSQL can have.
+type circuitRepository struct{ db bun.IDB }
+
 // Circuits implements [ports.CircuitReader].
 func (s *Store) Circuits(ctx context.Context, workerIDs []uuid.UUID) ([]domain.Circuit, error) {
-	var circuits []domain.Circuit
-	err := s.request(ctx, requestTimeout, func(ctx context.Context) error {
+	return request(ctx, s, requestTimeout, func(ctx context.Context) ([]domain.Circuit, error) {
 		if !s.attach || len(workerIDs) == 0 {
-			return nil
+			return nil, nil
 		}
-		rows, err := s.db.QueryContext(ctx, `SELECT id, worker, app, protocol, app_mode, frontend_mode, port, subdomain,
-				arguments, open_to_public, allowed_client_ips, user_id, endpoint_id, runtime_variant,
-				to_json(array_remove(session_ids, NULL)), envs, route_info, created_at, updated_at
-			FROM circuits WHERE worker IN (?) ORDER BY created_at, id`, bun.List(workerIDs))
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		for rows.Next() {
-			circuit, err := scanCircuit(rows)
-			if err != nil {
-				return err
-			}
-			circuits = append(circuits, circuit)
-		}
-		return rows.Err()
+		return circuitRepository{s.read}.ofWorkers(ctx, workerIDs)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return circuits, nil
 }
 
-func scanCircuit(rows resultSet) (domain.Circuit, error) {
-	var (
-		c                         domain.Circuit
-		sessions, envs, routeInfo []byte
-		createdAt, updatedAt      moment
-	)
-	err := rows.Scan(&c.ID, &c.WorkerID, &c.App, &c.Protocol, &c.Traffic, &c.FrontendMode, &c.Port, &c.Subdomain,
-		&c.Arguments, &c.OpenToPublic, &c.AllowedClientIPs, &c.UserID, &c.EndpointID, &c.RuntimeVariant,
-		&sessions, &envs, &routeInfo, &createdAt, &updatedAt)
-	if err != nil {
-		return c, err
+func (r circuitRepository) ofWorkers(ctx context.Context, workerIDs []uuid.UUID) (circuits []domain.Circuit, err error) {
+	var rows []circuit
+	err = r.db.NewSelect().Model(&rows).ColumnExpr("?Columns, to_json(array_remove(session_ids, NULL)) AS session_ids").
+		Where("worker IN (?)", bun.List(workerIDs)).Order("created_at", "id").Scan(ctx)
+	for _, row := range rows {
+		row.CreatedAt, row.UpdatedAt = row.CreatedAt.UTC(), row.UpdatedAt.UTC()
+		circuits = append(circuits, domain.Circuit(row))
 	}
-	c.Envs, c.RouteInfo, c.CreatedAt, c.UpdatedAt = json.RawMessage(envs), json.RawMessage(routeInfo), createdAt.Time, updatedAt.Time
-	c.SessionIDs, err = decodeList[uuid.UUID](sessions)
-	return c, err
+	return circuits, err
 }

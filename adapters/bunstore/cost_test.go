@@ -6,8 +6,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/pgtest"
 	"github.com/appproxy-discovery/rollcall/domain"
@@ -16,7 +17,7 @@ import (
 
 func TestCostOnPostgres(t *testing.T) {
 	onPostgres(t, map[string]func(*testing.T, pgtest.Database){
-		"one change takes two round trips":                  twoRoundTrips,
+		"one change takes three round trips":                threeRoundTrips,
 		"plans made for empty tables read no row in excess": plansOutliveGrowth,
 		"a page takes as many statements at any size":       constantStatements,
 	})
@@ -33,37 +34,36 @@ func (c countingConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func twoRoundTrips(t *testing.T, d pgtest.Database) {
+func threeRoundTrips(t *testing.T, d pgtest.Database) {
 	store := attached(t, d, pgtest.FromModels)
 	var writes atomic.Int64
 	p := store.engine.(*postgres)
-	config := p.writers.Config()
-	dial := config.ConnConfig.DialFunc
-	config.ConnConfig.DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error) {
+	dial := p.config.DialFunc
+	p.config.DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := dial(ctx, network, addr)
 		return countingConn{conn, &writes}, err
 	}
-	p.writers.Close()
-	var err error
-	p.writers, err = pgxpool.NewWithConfig(t.Context(), config)
-	ok(t, err)
+	// On a slow machine the pool would ping a connection that has been idle for a second.
+	neverPing := stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return false })
+	store.write = bun.NewDB(stdlib.OpenDB(*p.config, neverPing), pgdialect.New())
+	defer store.write.Close()
 
-	for _, authority := range []string{"prepares the statements", "counted"} {
+	for _, authority := range []string{"connects", "counted"} {
 		writes.Store(0)
 		mustUpdate(t, store, joining, authority)
 		mustUpdate(t, store, leaving, authority)
 	}
-	equal(t, "round trips of two changes", writes.Load(), int64(4))
+	equal(t, "round trips of two changes", writes.Load(), int64(6))
 }
 
 func plansOutliveGrowth(t *testing.T, d pgtest.Database) {
 	store := prepared(t, Config{URL: d.URL()})
-	writers := store.engine.(*postgres).writers // used in turn, so it has one connection
+	writers := store.write // used in turn, so it has one connection
 	rowsRead := func(authority string) int {
 		total := func() (rows int) {
-			_, err := writers.Exec(t.Context(), "SELECT pg_stat_force_next_flush()")
+			_, err := writers.ExecContext(t.Context(), "SELECT pg_stat_force_next_flush()")
 			ok(t, err)
-			ok(t, writers.QueryRow(t.Context(), `SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) +
+			ok(t, writers.QueryRowContext(t.Context(), `SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) +
 				(SELECT sum(idx_tup_read) FROM pg_stat_user_indexes)`).Scan(&rows))
 			return rows
 		}
@@ -96,7 +96,7 @@ func constantStatements(t *testing.T, d pgtest.Database) {
 	store := prepared(t, Config{URL: d.URL()})
 	mustUpdate(t, store, joining, names(100)...)
 	var counter statementCounter
-	store.db = store.db.WithQueryHook(&counter)
+	store.read = store.read.WithQueryHook(&counter)
 	for _, size := range []int{1, 100} {
 		counter.Store(0)
 		readFullPage(t, store, domain.WorkerQuery{Limit: size})

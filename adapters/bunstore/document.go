@@ -21,7 +21,7 @@ type workerDocument struct {
 	Status          domain.Status      `json:"status"`
 	StatusReason    domain.Reason      `json:"reason"`
 	StatusChangedAt int64              `json:"changed"`
-	Spec            specDocument       `json:"spec"`
+	Spec            storedSpec         `json:"spec"`
 	Nodes           int                `json:"nodes,omitempty"`
 	Sources         []domain.Source    `json:"sources,omitempty"`
 	Instances       []instanceDocument `json:"instances,omitempty"`
@@ -34,22 +34,6 @@ type workerDocument struct {
 	UpdatedAt       int64              `json:"updated"`
 }
 
-type specDocument struct {
-	Hostname            string               `json:"host"`
-	APIPort             int                  `json:"api"`
-	Protocol            domain.Protocol      `json:"protocol"`
-	FrontendMode        domain.FrontendMode  `json:"mode"`
-	TLSListen           bool                 `json:"tls_listen,omitempty"`
-	TLSAdvertised       bool                 `json:"tls_advertised,omitempty"`
-	PortRange           [2]int               `json:"ports,omitzero"`
-	WildcardDomain      string               `json:"domain,omitempty"`
-	WildcardTrafficPort int                  `json:"domain_port,omitempty"`
-	AcceptedTraffics    []domain.TrafficKind `json:"traffics,omitempty"`
-	FilteredAppsOnly    bool                 `json:"filtered_only,omitempty"`
-	AppFilters          [][2]string          `json:"filters,omitempty"`
-	TraefikMarkerPath   string               `json:"marker,omitempty"`
-}
-
 type instanceDocument struct {
 	ID                string            `json:"id"`
 	Source            domain.Source     `json:"source"`
@@ -58,10 +42,10 @@ type instanceDocument struct {
 	PrometheusAddress string            `json:"metrics,omitempty"`
 	Labels            map[string]string `json:"labels,omitempty"`
 	// Spec is nil where it is the worker's.
-	Spec         *specDocument `json:"spec,omitempty"`
-	RegisteredAt int64         `json:"registered"`
-	FirstSeenAt  int64         `json:"first"`
-	LastSeenAt   int64         `json:"seen"`
+	Spec         *storedSpec `json:"spec,omitempty"`
+	RegisteredAt int64       `json:"registered"`
+	FirstSeenAt  int64       `json:"first"`
+	LastSeenAt   int64       `json:"seen"`
 }
 
 type cordonDocument struct {
@@ -73,7 +57,7 @@ type cordonDocument struct {
 func encodeWorker(w *domain.Worker) (string, error) {
 	d := workerDocument{
 		ID: w.ID, Status: w.Status, StatusReason: w.StatusReason, StatusChangedAt: w.StatusChangedAt.UnixMicro(),
-		Spec: documentOfSpec(w.Spec), Nodes: w.Nodes, Sources: w.Sources, LastSeenAt: w.LastSeenAt.UnixMicro(),
+		Spec: newStoredSpec(&w.Spec), Nodes: w.Nodes, Sources: w.Sources, LastSeenAt: w.LastSeenAt.UnixMicro(),
 		Mirrored: w.Mirrored, RetiredIDs: w.RetiredIDs, DepartedIDs: w.DepartedIDs,
 		CreatedAt: w.CreatedAt.UnixMicro(), UpdatedAt: w.UpdatedAt.UnixMicro(),
 	}
@@ -87,7 +71,7 @@ func encodeWorker(w *domain.Worker) (string, error) {
 			RegisteredAt: i.RegisteredAt.UnixMicro(), FirstSeenAt: i.FirstSeenAt.UnixMicro(), LastSeenAt: i.LastSeenAt.UnixMicro(),
 		}
 		if !identical(i.Spec, w.Spec) {
-			instance.Spec = new(documentOfSpec(i.Spec))
+			instance.Spec = new(newStoredSpec(&i.Spec))
 		}
 		d.Instances = append(d.Instances, instance)
 	}
@@ -130,29 +114,3 @@ func decodeWorker(authority string, text []byte) (domain.Worker, error) {
 }
 
 func timeOf(microseconds int64) time.Time { return time.UnixMicro(microseconds).UTC() }
-
-func documentOfSpec(s domain.Spec) specDocument {
-	d := specDocument{
-		Hostname: s.Hostname, APIPort: s.APIPort, Protocol: s.Protocol, FrontendMode: s.FrontendMode,
-		TLSListen: s.TLSListen, TLSAdvertised: s.TLSAdvertised, PortRange: [2]int{s.PortRange.Start, s.PortRange.End},
-		WildcardDomain: s.WildcardDomain, WildcardTrafficPort: s.WildcardTrafficPort,
-		AcceptedTraffics: s.AcceptedTraffics, FilteredAppsOnly: s.FilteredAppsOnly, TraefikMarkerPath: s.TraefikMarkerPath,
-	}
-	for _, filter := range s.AppFilters {
-		d.AppFilters = append(d.AppFilters, [2]string{filter.Key, filter.Value})
-	}
-	return d
-}
-
-func (d specDocument) spec() domain.Spec {
-	s := domain.Spec{
-		Hostname: d.Hostname, APIPort: d.APIPort, Protocol: d.Protocol, FrontendMode: d.FrontendMode,
-		TLSListen: d.TLSListen, TLSAdvertised: d.TLSAdvertised, PortRange: domain.PortRange{Start: d.PortRange[0], End: d.PortRange[1]},
-		WildcardDomain: d.WildcardDomain, WildcardTrafficPort: d.WildcardTrafficPort,
-		AcceptedTraffics: d.AcceptedTraffics, FilteredAppsOnly: d.FilteredAppsOnly, TraefikMarkerPath: d.TraefikMarkerPath,
-	}
-	for _, filter := range d.AppFilters {
-		s.AppFilters = append(s.AppFilters, domain.AppFilter{Key: filter[0], Value: filter[1]})
-	}
-	return s
-}

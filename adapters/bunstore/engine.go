@@ -3,6 +3,7 @@ package bunstore
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"io/fs"
 	"time"
 
@@ -12,10 +13,21 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-const (
-	raiseEpochSQL = "UPDATE rollcall_log SET epoch = epoch + 1 RETURNING epoch"
-	noAnswer      = "it did not answer in time"
-)
+const noAnswer = "it did not answer in time"
+
+// pools are separate so that no reader can delay a change.
+type pools struct {
+	// read serves the API's queries.
+	read *bun.DB
+	// write serves registrations, heartbeats and operators' changes.
+	write *bun.DB
+	// lead serves the election, the leader's reads and the short look-ups that every
+	// coordinator depends on. leadWrite serves the leader's writes. It is lead on
+	// PostgreSQL, and write on SQLite, which has one writer at a time.
+	lead, leadWrite *bun.DB
+}
+
+func (p pools) close() error { return errors.Join(p.read.Close(), p.lead.Close(), p.write.Close()) }
 
 // engine is what PostgreSQL and SQLite do differently.
 type engine interface {
@@ -26,25 +38,25 @@ type engine interface {
 	// checkColumns fails unless Backend.AI's tables have the columns that we use.
 	checkColumns(ctx context.Context) error
 	// protocols are those that the workers table can hold.
-	protocols(ctx context.Context) ([]domain.Protocol, error)
-	clock(ctx context.Context) (time.Time, error)
+	protocols(ctx context.Context, db bun.IDB) ([]domain.Protocol, error)
+	clock(ctx context.Context, db bun.IDB) (time.Time, error)
 
-	// begin locks the log and loads the workers.
-	begin(ctx context.Context, authorities []string) (transaction, loaded, error)
-	saveHeartbeats(ctx context.Context, heartbeats []ports.Heartbeat) error
-
-	// lead takes the leader's lock and raises the epoch, or returns ErrNotLeader.
+	// begin locks the log, on a connection of pool.
+	begin(ctx context.Context, pool *bun.DB) (*transaction, error)
+	// elect takes the leader's lock and raises the epoch, or returns ErrNotLeader.
 	// hold keeps the lock until ctx ends or it can no longer be confirmed.
-	lead(ctx context.Context) (epoch int64, hold func(context.Context), err error)
+	elect(ctx context.Context) (epoch int64, hold func(context.Context), err error)
 	hasLeader(ctx context.Context) (bool, error)
-	// signal reaches the other stores' listeners once db commits.
-	signal(ctx context.Context, db bun.IConn, signal ports.Signal) error
+	// notify is a statement that reaches the other coordinators' listeners once it commits.
+	notify(db bun.IDB, signal ports.Signal) *bun.RawQuery
 	listen(ctx context.Context, heard func(ports.Signal)) error
 
+	// asRefusal wraps a write's error in a [refusal] if one worker's values may have caused it.
+	asRefusal(err error) error
 	// explain puts a driver's error in plain words, which hold no secret.
 	explain(ctx context.Context, err error) string
-	// passing reports whether a retry may end a driver's error.
-	passing(err error) bool
+	// temporary reports whether a retry may end a driver's error.
+	temporary(err error) bool
 	close() error
 }
 
@@ -55,41 +67,15 @@ type server struct {
 	absent bool
 }
 
-// transaction is one update, with the log locked. The database's objection to a
-// write is a [refusal].
-type transaction interface {
-	// commit makes the writes and commits.
-	commit(ctx context.Context, writes []write) error
-	// beCareful readies the transaction for try.
-	beCareful(ctx context.Context) error
-	// try makes all of the writes or, after a refusal, none.
-	try(ctx context.Context, writes []write) error
-	// end rolls back, unless the transaction has committed.
-	end(ctx context.Context)
-}
-
-// loaded is what a transaction starts from.
-type loaded struct {
-	head  domain.Cursor
-	epoch int64
-	// now is the database's clock.
-	now     time.Time
-	workers map[string]*found
-}
-
-// refusal is an objection to what was written, rather than a failure to write.
-type refusal struct{ cause error }
-
-func (r refusal) Error() string { return r.cause.Error() }
-
 // dialect holds the SQL that differs between the databases.
 type dialect struct {
 	migrations fs.FS
 	isolation  sql.IsolationLevel
 	// hasTable is true if there is a table named by the one argument.
 	hasTable string
-	// jsonList and jsonTuple build a JSON array, of rows and of arguments.
-	jsonList, jsonTuple string
+	// jsonList aggregates rows, jsonObject pairs its arguments, and jsonDocument is
+	// r.document as JSON.
+	jsonList, jsonObject, jsonDocument string
 	// position finds its second argument in its first; no character is special.
 	position string
 	// theirCollation follows an authority of ours that is compared with one of the
@@ -98,12 +84,18 @@ type dialect struct {
 	// eventsOfEach joins each worker r to the events e whose numbers the one
 	// argument, a query, selects for it.
 	eventsOfEach string
+	// rowIsBusy locks the workers row w, and is true if it cannot.
+	rowIsBusy string
+	// skipLocked ends a query that locks the rows which nobody else has.
+	skipLocked string
+	// beforeIsolating readies a transaction for writes that are tried one by one.
+	beforeIsolating string
 	// walkIndexes makes the transaction's ordered queries follow an index, even
 	// while the planner has no statistics. It may be empty.
 	walkIndexes string
 }
 
-func (d dialect) preferIndexes(ctx context.Context, tx bun.Tx) error {
+func (d *dialect) preferIndexes(ctx context.Context, tx bun.Tx) error {
 	if d.walkIndexes == "" {
 		return nil
 	}

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/pgtest"
 	"github.com/appproxy-discovery/rollcall/domain"
@@ -76,17 +78,21 @@ func frozenLeader(t *testing.T, d pgtest.Database) {
 // No timeout of the server's ends a session that stops in the middle of a COPY.
 func frozenInCopy(t *testing.T, d pgtest.Database) {
 	frozen, other := prepared(t, Config{URL: d.URL()}), prepared(t, Config{URL: d.URL()})
-	tx, _, err := frozen.engine.begin(t.Context(), nil)
+	tx, err := frozen.engine.begin(t.Context(), frozen.write)
 	ok(t, err)
 	defer tx.end(t.Context())
-	conn := tx.(*postgresTransaction).conn.Conn().PgConn()
-	ok(t, conn.Exec(t.Context(), "SET statement_timeout = 0").Close())
+	_, err = tx.ExecContext(t.Context(), "SET statement_timeout = 0")
+	ok(t, err)
 	nothing, thaw := io.Pipe()
 	var copying sync.WaitGroup
 	defer copying.Wait()
 	defer thaw.Close()
 	copying.Go(func() {
-		if _, err := conn.CopyFrom(t.Context(), nothing, "COPY rollcall_events FROM STDIN"); err == nil {
+		err := withPgx(tx.Conn, func(conn *pgx.Conn) error {
+			_, err := conn.PgConn().CopyFrom(t.Context(), nothing, "COPY rollcall_events FROM STDIN")
+			return err
+		})
+		if err == nil {
 			t.Error("the frozen session was not ended")
 		}
 	})

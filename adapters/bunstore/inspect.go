@@ -59,7 +59,7 @@ func (s *Store) inspect(ctx context.Context) (Inspection, error) {
 		return i, i.Unfit
 	}
 	if current.owner != OwnerNobody {
-		if i.Protocols, err = s.engine.protocols(ctx); err != nil {
+		if i.Protocols, err = s.engine.protocols(ctx, s.read); err != nil {
 			return i, err
 		}
 	}
@@ -68,20 +68,20 @@ func (s *Store) inspect(ctx context.Context) (Inspection, error) {
 			return i, err
 		}
 	}
-	i.Now, err = s.engine.clock(ctx)
+	i.Now, err = s.engine.clock(ctx, s.read)
 	return i, err
 }
 
-func (s *Store) survey(ctx context.Context) (server, schema, error) {
+func (s *Store) survey(ctx context.Context) (server, schemaState, error) {
 	server, err := s.engine.examine(ctx)
 	if err != nil {
-		return server, schema{}, err
+		return server, schemaState{}, err
 	}
 	if server.absent {
 		empty, err := s.emptySchema()
 		return server, empty, err
 	}
-	current, err := s.readSchema(ctx, s.db)
+	current, err := s.readSchema(ctx, s.read)
 	return server, current, err
 }
 
@@ -107,18 +107,21 @@ func (s *Store) Preview(ctx context.Context, authorities []string, decide ports.
 	}
 	for _, authority := range authorities {
 		if workers[authority] == nil {
-			workers[authority] = nothingUnder(authority)
+			workers[authority] = &joinedRows{Name: authority}
 		}
 	}
 	previews := make([]Preview, 0, len(workers))
 	for _, authority := range slices.Sorted(maps.Keys(workers)) {
-		stored := workers[authority].Stored
+		stored, err := workers[authority].stored(time.Now())
+		if err != nil {
+			return nil, s.startFailure(ctx, err)
+		}
 		previews = append(previews, Preview{stored, decide(stored)})
 	}
 	return previews, nil
 }
 
-func (s *Store) loadAll(ctx context.Context) (map[string]*found, error) {
+func (s *Store) loadAll(ctx context.Context) (map[string]*joinedRows, error) {
 	_, current, err := s.survey(ctx)
 	if err != nil {
 		return nil, err
@@ -127,11 +130,7 @@ func (s *Store) loadAll(ctx context.Context) (map[string]*found, error) {
 		return nil, err
 	}
 	if current.owner == OwnerNobody {
-		return map[string]*found{}, nil
+		return map[string]*joinedRows{}, nil
 	}
-	query := "SELECT w.authority, NULL, '', NULL, " + s.rowColumns() + " FROM workers w"
-	if current.version != "" {
-		query = s.loadQuery("(SELECT authority FROM workers UNION SELECT authority" + s.theirCollation + " FROM rollcall_workers) n")
-	}
-	return fetch(ctx, s.db, scanFound, query)
+	return s.workers(s.read).all(ctx, current.version != "")
 }

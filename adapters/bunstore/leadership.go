@@ -2,11 +2,12 @@ package bunstore
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"time"
 
 	"github.com/uptrace/bun"
 
-	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
@@ -26,8 +27,8 @@ type leadership struct {
 func (s *Store) Lead(ctx context.Context) (ports.Leadership, error) {
 	l := &leadership{store: s, lost: make(chan struct{})}
 	var hold func(context.Context)
-	err := s.request(ctx, requestTimeout, func(ctx context.Context) (err error) {
-		l.epoch, hold, err = s.engine.lead(ctx)
+	err := s.exec(ctx, func(ctx context.Context) (err error) {
+		l.epoch, hold, err = s.engine.elect(ctx)
 		return err
 	})
 	if err != nil {
@@ -50,14 +51,6 @@ func (l *leadership) Resign() {
 	<-l.lost
 }
 
-// write runs do unless the leadership is known to have ended.
-func (l *leadership) write(ctx context.Context, do func(context.Context) error) error {
-	if l.ended() {
-		return ports.ErrNotLeader
-	}
-	return l.store.request(ctx, requestTimeout, do)
-}
-
 func (l *leadership) ended() bool {
 	select {
 	case <-l.lost:
@@ -67,36 +60,73 @@ func (l *leadership) ended() bool {
 	}
 }
 
-// fence makes an assignment to the log's row, and so locks it, if we still lead.
-func (l *leadership) fence(ctx context.Context, tx bun.Tx, assignment string, args ...any) error {
-	result, err := tx.NewUpdate().TableExpr("rollcall_log").Set(assignment, args...).Where("epoch = ?", l.epoch).Exec(ctx)
-	if err != nil {
-		return err
-	}
-	count, err := result.RowsAffected()
-	if err == nil && count == 0 {
+// write runs do unless the leadership is known to have ended.
+func (l *leadership) write(ctx context.Context, do func(context.Context) error) error {
+	if l.ended() {
 		return ports.ErrNotLeader
 	}
-	return err
+	return l.store.exec(ctx, do)
+}
+
+// fenced commits writes together with an assignment to the log's row, if we still
+// lead. The assignment comes last, so that updates wait for the commit alone.
+func (l *leadership) fenced(ctx context.Context, writes statements, assignment string, args ...any) error {
+	return l.write(ctx, func(ctx context.Context) error {
+		return l.store.leadWrite.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
+			for _, write := range writes {
+				if _, err := tx.NewRaw("?", write).Exec(ctx); err != nil {
+					return err
+				}
+			}
+			err := updateLog(tx, assignment, args...).Where("epoch = ?", l.epoch).Returning("epoch").Scan(ctx, new(int64))
+			if errors.Is(err, sql.ErrNoRows) {
+				return ports.ErrNotLeader
+			}
+			return err
+		})
+	})
 }
 
 // confirm fails if we no longer lead, and locks nothing.
 func (l *leadership) confirm(ctx context.Context) error {
-	var epoch int64
-	if err := l.store.db.QueryRowContext(ctx, "SELECT epoch FROM rollcall_log").Scan(&epoch); err != nil {
-		return err
-	}
-	if epoch != l.epoch {
+	log, err := readLog(ctx, l.store.lead)
+	if err == nil && log.Epoch != l.epoch {
 		return ports.ErrNotLeader
 	}
-	return nil
+	return err
 }
 
 func (l *leadership) Update(ctx context.Context, authorities []string, decide ports.Decide) (ports.Commit, error) {
 	if l.ended() {
 		return ports.Commit{}, ports.ErrNotLeader
 	}
-	return l.store.update(ctx, l.epoch, authorities, decide)
+	return update{Store: l.store, pool: l.store.leadWrite, epoch: l.epoch, authorities: authorities, decide: decide}.run(ctx)
+}
+
+func (l *leadership) Inherit(ctx context.Context) (ports.LeaderState, error) {
+	s := l.store
+	return snapshot(ctx, s, s.lead, func(ctx context.Context, tx bun.Tx) (ports.LeaderState, error) {
+		state, err := leaderStateRepository{tx}.load(ctx)
+		if err == nil {
+			state.Instances, err = s.instances(tx).inRegistries(ctx)
+		}
+		if err == nil {
+			state.Now, err = s.engine.clock(ctx, tx)
+		}
+		return state, err
+	})
+}
+
+func (l *leadership) Remember(ctx context.Context, memo ports.Memo) error {
+	s := l.store
+	writes, err := leaderStateRepository{s.leadWrite}.save(memo)
+	if err != nil {
+		return err
+	}
+	if memo.Report == nil {
+		return l.fenced(ctx, writes, "epoch = epoch")
+	}
+	return l.fenced(ctx, append(writes, s.engine.notify(s.leadWrite, ports.Signal{})), "report_version = report_version + 1")
 }
 
 func (l *leadership) Pulse(ctx context.Context, listedAt []time.Time) error {
@@ -104,97 +134,59 @@ func (l *leadership) Pulse(ctx context.Context, listedAt []time.Time) error {
 		if err := l.confirm(ctx); err != nil {
 			return err
 		}
-		return l.store.engine.signal(ctx, l.store.db, ports.Signal{ListedAt: listedAt})
+		_, err := l.store.engine.notify(l.store.lead, ports.Signal{ListedAt: listedAt}).Exec(ctx)
+		return err
 	})
 }
 
 func (l *leadership) Drifted(ctx context.Context) ([]string, error) {
-	s := l.store
-	var authorities []string
-	err := s.request(ctx, requestTimeout, func(ctx context.Context) error {
-		return s.db.NewRaw(`SELECT coalesce(w.authority, r.authority) FROM workers w
-			LEFT JOIN (SELECT worker, `+filtersImprintSQL+` AS imprint FROM worker_app_filters GROUP BY worker) f ON f.worker = w.id
-			FULL JOIN rollcall_workers r ON r.authority = w.authority
-			WHERE r.imprint IS NULL
-				OR r.imprint <> CASE WHEN w.id IS NULL THEN '' ELSE `+rowImprintSQL+` || coalesce(f.imprint, '') END`,
-		).Scan(ctx, &authorities)
-	})
-	return authorities, err
+	return request(ctx, l.store, requestTimeout, l.store.workers(l.store.lead).drifted)
 }
 
 func (l *leadership) Overdue(ctx context.Context, silence time.Duration, now time.Time) (ports.Overdue, error) {
 	s := l.store
-	var clock time.Time
-	err := s.request(ctx, requestTimeout, func(ctx context.Context) (err error) {
-		clock, err = s.engine.clock(ctx)
-		return err
+	return snapshot(ctx, s, s.lead, func(ctx context.Context, tx bun.Tx) (overdue ports.Overdue, err error) {
+		clock, err := s.engine.clock(ctx, tx)
+		if err == nil {
+			err = s.preferIndexes(ctx, tx)
+		}
+		if err == nil {
+			overdue.Silent, err = s.instances(tx).silentSince(ctx, clock.Add(-silence))
+		}
+		if err == nil {
+			overdue.ExpiredCordons, err = s.workers(tx).cordonsExpiredBy(ctx, now)
+		}
+		return overdue, err
 	})
-	if err != nil {
-		return ports.Overdue{}, err
-	}
-	var overdue ports.Overdue
-	err = s.snapshot(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
-		if err := s.preferIndexes(ctx, tx); err != nil {
-			return err
-		}
-		if overdue.Silent, err = readInstances(ctx, tx, "heard_at < ? ORDER BY heard_at", clock.Add(-silence)); err != nil {
-			return err
-		}
-		return tx.NewRaw("SELECT authority FROM rollcall_workers WHERE cordon_expires_at <= ? ORDER BY cordon_expires_at", now).
-			Scan(ctx, &overdue.ExpiredCordons)
-	})
-	return overdue, err
-}
-
-func readInstances(ctx context.Context, tx bun.Tx, condition string, args ...any) ([]domain.InstanceRef, error) {
-	rows, err := tx.QueryContext(ctx, "SELECT authority, backend, instance_id FROM rollcall_instances WHERE "+condition, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var refs []domain.InstanceRef
-	for rows.Next() {
-		var ref domain.InstanceRef
-		if err := rows.Scan(&ref.Authority, &ref.Backend, &ref.InstanceID); err != nil {
-			return nil, err
-		}
-		refs = append(refs, ref)
-	}
-	return refs, rows.Err()
 }
 
 // Prune moves the mark below which readers see no event, and then deletes what
 // lies below it without the log's lock.
 func (l *leadership) Prune(ctx context.Context, before time.Time) error {
 	s := l.store
-	var oldest, pruned, mark int64
-	err := s.snapshot(ctx, func(ctx context.Context, tx bun.Tx) error {
+	e, err := snapshot(ctx, s, s.lead, func(ctx context.Context, tx bun.Tx) (expiry, error) {
 		if err := s.preferIndexes(ctx, tx); err != nil {
-			return err
+			return expiry{}, err
 		}
-		return tx.QueryRowContext(ctx, `SELECT coalesce((SELECT min(seq) FROM rollcall_events), head + 1), pruned,
-			coalesce((SELECT seq - 1 FROM rollcall_events WHERE seq > pruned AND at >= ? ORDER BY seq LIMIT 1), head)
-			FROM rollcall_log`, bound(before)).Scan(&oldest, &pruned, &mark)
+		return s.events(tx).expiry(ctx, before)
 	})
-	if err != nil {
-		return err
+	switch {
+	case err != nil:
+	case e.Mark == e.Pruned:
+		err = l.write(ctx, l.confirm)
+	default:
+		err = l.fenced(ctx, statements{s.engine.notify(s.leadWrite, ports.Signal{})}, "pruned = CASE WHEN pruned < ?0 THEN ?0 ELSE pruned END", e.Mark)
 	}
-	err = l.write(ctx, func(ctx context.Context) error {
-		if mark == pruned {
-			return l.confirm(ctx)
-		}
-		return s.writer.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
-			if err := s.engine.signal(ctx, tx, ports.Signal{}); err != nil {
-				return err
-			}
-			return l.fence(ctx, tx, "pruned = CASE WHEN pruned < ?0 THEN ?0 ELSE pruned END", mark)
-		})
-	})
-	for ; err == nil && oldest <= mark; oldest += pruneBatch {
+	for first := e.Oldest; err == nil && first <= e.Mark; first += pruneBatch {
 		err = l.write(ctx, func(ctx context.Context) error {
-			_, err := s.writer.ExecContext(ctx, "DELETE FROM rollcall_events WHERE seq BETWEEN ? AND ?", oldest, min(oldest+pruneBatch-1, mark))
-			return err
+			return s.events(s.leadWrite).delete(ctx, first, min(first+pruneBatch-1, e.Mark))
 		})
 	}
 	return err
+}
+
+// raiseEpoch fences every earlier leader.
+func raiseEpoch(ctx context.Context, db bun.IDB) (epoch int64, err error) {
+	err = updateLog(db, "epoch = epoch + 1").Returning("epoch").Scan(ctx, &epoch)
+	return epoch, err
 }

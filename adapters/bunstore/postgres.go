@@ -20,9 +20,10 @@ import (
 )
 
 const (
-	postgresReaders = 8
-	postgresWriters = 3
-	connectTimeout  = 10 * time.Second
+	// The sizes of the pools. One connection of the last holds the leader's lock.
+	readConnections, writeConnections, leadConnections = 5, 3, 4
+
+	connectTimeout = 10 * time.Second
 
 	// frozenAfter is how long the server waits for a coordinator that holds a lock
 	// and says nothing. It leaves a successor time to take over within 12 s.
@@ -36,43 +37,47 @@ const (
 		SET timezone = 'UTC'; SET datestyle = 'ISO'; SET jit = off;
 		SET default_transaction_isolation = 'read committed';
 		SET idle_in_transaction_session_timeout = ` + frozenAfter + ";"
-	// Drifted joins the whole fleet, which should not spill to disk.
-	readerSettings = sessionSettings + "SET statement_timeout = '30s'; SET lock_timeout = '5s'; SET work_mem = '32MB'"
-	// A writer's statements all go by key. Their plans are made once, and must
-	// still serve when a table that was empty then has grown.
-	writerSettings = sessionSettings + `SET statement_timeout = '30s'; SET lock_timeout = '2s';
-		SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
-		SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off; SET enable_memoize = off`
+	// Sorting or joining the whole fleet should not spill to disk.
+	poolSettings   = sessionSettings + "SET statement_timeout = '30s'; SET work_mem = '32MB';"
+	readerSettings = poolSettings + "SET lock_timeout = '5s'"
+	// A writer looks for a frozen holder of the log each time that its wait runs out.
+	writerSettings    = poolSettings + "SET lock_timeout = '2s'"
 	watcherSettings   = "SET idle_session_timeout = " + frozenAfter + ";"
 	migrationSettings = sessionSettings + "SELECT pg_advisory_lock(" + lockSpace + ", 0);" + watcherSettings
 )
 
-var postgresDialect = dialect{
+var postgresDialect = &dialect{
 	migrations:     migrations.Postgres,
 	isolation:      sql.LevelRepeatableRead,
 	hasTable:       "to_regclass(?) IS NOT NULL",
 	jsonList:       "json_agg",
-	jsonTuple:      "json_build_array",
+	jsonObject:     "json_build_object",
+	jsonDocument:   "r.document::json",
 	position:       "strpos",
 	theirCollation: ` COLLATE "default"`,
 	eventsOfEach:   "rollcall_workers r CROSS JOIN LATERAL (SELECT * FROM rollcall_events WHERE seq = ANY (ARRAY(?)) OFFSET 0) e",
-	walkIndexes:    "SET LOCAL enable_sort = off",
+	// This lock lets Backend.AI go on adding circuits to the worker. xmin makes a row
+	// busy that has changed since the statement read it.
+	rowIsBusy:  "w.id IS NOT NULL AND NOT EXISTS (SELECT FROM workers WHERE id = w.id AND xmin = w.xmin FOR NO KEY UPDATE SKIP LOCKED)",
+	skipLocked: "FOR UPDATE SKIP LOCKED",
+	// The lock timeout is paid again at each halving, so it is shorter than an update's.
+	beforeIsolating: `LOCK TABLE workers, worker_app_filters IN ROW EXCLUSIVE MODE;
+		SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL lock_timeout = '25ms'`,
+	walkIndexes: "SET LOCAL enable_sort = off",
 }
 
-// postgres reads through Bun. It updates through a pool of its own, for the
-// pipelines and COPY that database/sql lacks, and so that no reader delays it.
+// postgres goes beneath Bun only for LISTEN, COPY and the leader's lock.
 type postgres struct {
-	config  *pgx.ConnConfig
-	db      *bun.DB
-	writers *pgxpool.Pool
-	attach  bool
-	// origin tells our own signals from those of other stores.
+	pools
+	config *pgx.ConnConfig
+	attach bool
+	// origin tells our own signals from those of other coordinators.
 	origin string
 	log    *slog.Logger
 }
 
 func openPostgres(url string, attach bool, log *slog.Logger) (*postgres, error) {
-	pool, err := pgxpool.ParseConfig(url)
+	pool, err := pgxpool.ParseConfig(url) // which, unlike pgx, takes and drops pool_* parameters
 	if missing, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, badURL("names a file that cannot be read: "+missing.Error(), "check sslrootcert, sslcert and sslkey")
 	}
@@ -87,23 +92,17 @@ func openPostgres(url string, attach bool, log *slog.Logger) (*postgres, error) 
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "rollcall"
 	}
-	config.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
+	// Bun inlines arguments, so there is nothing to prepare.
+	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
 
-	p := &postgres{config: config.Copy(), attach: attach, origin: rand.Text(), log: log}
-	pool.MaxConns, pool.MinConns, pool.MinIdleConns = postgresWriters, 0, 0
-	pool.AfterConnect = applying(writerSettings)
-	pool.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // see withWriter
-	if p.writers, err = pgxpool.NewWithConfig(context.Background(), pool); err != nil {
-		return nil, err
-	}
-	p.db = p.openBun(postgresReaders, readerSettings)
+	p := &postgres{config: config, attach: attach, origin: rand.Text(), log: log}
+	lead := p.openPool(leadConnections, writerSettings)
+	p.pools = pools{read: p.openPool(readConnections, readerSettings), write: p.openPool(writeConnections, writerSettings), lead: lead, leadWrite: lead}
 	return p, nil
 }
 
-func (p *postgres) openBun(connections int, settings string) *bun.DB {
-	config := p.config.Copy()
-	config.DefaultQueryExecMode = pgx.QueryExecModeExec // Bun inlines arguments, so no text comes twice
-	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(applying(settings)))
+func (p *postgres) openPool(connections int, settings string) *bun.DB {
+	db := stdlib.OpenDB(*p.config, stdlib.OptionAfterConnect(applying(settings)))
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	db.SetConnMaxIdleTime(5 * time.Minute)
@@ -135,28 +134,23 @@ func hangUp(ctx context.Context, conn *pgx.Conn) {
 // dropIdleConnections follows the failure of one connection. If the others have
 // gone silent too, each would cost a request its whole deadline.
 func (p *postgres) dropIdleConnections() {
-	p.writers.Reset()
-	p.db.SetMaxIdleConns(0)
-	p.db.SetMaxIdleConns(postgresReaders)
-}
-
-func (p *postgres) close() error {
-	p.writers.Close()
-	return p.db.Close()
+	for _, pool := range []*bun.DB{p.read, p.write, p.lead} {
+		pool.SetMaxIdleConns(0)
+		pool.SetMaxIdleConns(pool.Stats().MaxOpenConnections)
+	}
 }
 
 // exclusively migrates on one connection, which takes the lock as it is made.
 // So no statement runs without the lock, and a crash releases it.
 func (p *postgres) exclusively(_ context.Context, migrate func(*bun.DB) error) error {
-	db := p.openBun(1, migrationSettings)
+	db := p.openPool(1, migrationSettings)
 	defer db.Close()
 	return migrate(db)
 }
 
-func (p *postgres) clock(ctx context.Context) (time.Time, error) {
-	var now moment
-	err := p.db.QueryRowContext(ctx, "SELECT clock_timestamp()").Scan(&now)
-	return now.Time, err
+func (*postgres) clock(ctx context.Context, db bun.IDB) (now time.Time, err error) {
+	err = db.NewSelect().ColumnExpr("clock_timestamp()").Scan(ctx, &now)
+	return now.UTC(), err
 }
 
 func (p *postgres) examine(ctx context.Context) (server, error) {

@@ -1,74 +1,61 @@
 package bunstore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/dialect/sqltype"
+	"github.com/uptrace/bun/schema"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// neededColumns are those of Backend.AI's that we use, under the types that will do.
-var neededColumns = []struct{ table, types, columns string }{
-	{"workers", "uuid", "id"},
-	{"workers", "varchar text", "authority hostname status wildcard_domain traefik_last_used_marker_path"},
-	{"workers", "int4 int8", "api_port available_slots occupied_slots nodes wildcard_traffic_port"},
-	{"workers", "bool", "tls_listen tls_advertised filtered_apps_only"},
-	{"workers", "timestamptz", "created_at updated_at"},
-	{"workers", "frontendmode", "frontend_mode"},
-	{"workers", "proxyprotocol", "protocol"},
-	{"workers", "_int4", "port_range"},
-	{"workers", "_appmode", "accepted_traffics"},
-	{"worker_app_filters", "uuid", "id worker"},
-	{"worker_app_filters", "varchar text", "property_name property_value"},
-}
-
-const columnsSQL = `SELECT t.name || '.' || a.attname, (SELECT typname::text FROM pg_type WHERE oid = a.atttypid)
+// columnTypesSQL is a JSON object with the type of each of Backend.AI's columns.
+const columnTypesSQL = `(SELECT json_object_agg(t.name || '.' || a.attname, (SELECT typname FROM pg_type WHERE oid = a.atttypid))
 	FROM unnest(ARRAY['workers', 'worker_app_filters']) t (name)
-	JOIN pg_attribute a ON a.attrelid = to_regclass(t.name) AND a.attnum > 0 AND NOT a.attisdropped`
+	JOIN pg_attribute a ON a.attrelid = to_regclass(t.name) AND a.attnum > 0 AND NOT a.attisdropped) AS column_types`
+
+type columnTypes struct{ ColumnTypes map[string]string }
+
+// acceptedTypes are those that will do for a field with no type in its tag.
+var acceptedTypes = map[string][]string{sqltype.VarChar: {"varchar", "text"}, sqltype.BigInt: {"int4", "int8"}, sqltype.Boolean: {"bool"}}
 
 func (p *postgres) checkColumns(ctx context.Context) error {
-	types, err := fetch(ctx, p.db, scanColumnTypes, columnsSQL)
-	if err != nil {
+	var found columnTypes
+	if err := p.lead.NewSelect().ColumnExpr(columnTypesSQL).Scan(ctx, &found); err != nil {
 		return err
 	}
-	return compareColumns(types)
+	return found.check()
 }
 
-// scanColumnTypes reads the answer to columnsSQL.
-func scanColumnTypes(rows resultSet) (map[string]string, error) {
-	types := map[string]string{}
-	for rows.Next() {
-		var column, kind string
-		if err := rows.Scan(&column, &kind); err != nil {
-			return nil, err
-		}
-		types[column] = kind
-	}
-	return types, rows.Err()
+// check compares the columns with the models.
+func (c columnTypes) check() error {
+	return cmp.Or(c.checkTable("workers", columnsOf[workerRow]()), c.checkTable("worker_app_filters", columnsOf[filterRow]()))
 }
 
-func compareColumns(types map[string]string) error {
-	for _, needed := range neededColumns {
-		accepted := strings.Fields(needed.types)
-		for name := range strings.FieldsSeq(needed.columns) {
-			column, problem := needed.table+"."+name, "is missing"
-			if slices.Contains(accepted, types[column]) {
-				continue
-			}
-			if types[column] != "" {
-				problem = fmt.Sprintf("has type %s, not %s", types[column], accepted[0])
-			}
-			return unfitError(fmt.Sprintf("column %s %s: use a rollcall that knows this version of Backend.AI's tables", column, problem))
+func (c columnTypes) checkTable(table string, fields []*schema.Field) error {
+	for _, field := range fields {
+		column, accepted := table+"."+field.Name, acceptedTypes[field.UserSQLType]
+		if accepted == nil {
+			accepted = []string{field.UserSQLType}
 		}
+		found, problem := c.ColumnTypes[column], "is missing"
+		if slices.Contains(accepted, found) {
+			continue
+		}
+		if found != "" {
+			problem = fmt.Sprintf("has type %s, not %s", found, accepted[0])
+		}
+		return unfitError(fmt.Sprintf("column %s %s: use a rollcall that knows this version of Backend.AI's tables", column, problem))
 	}
 	return nil
 }
 
-func (p *postgres) protocols(ctx context.Context) ([]domain.Protocol, error) {
-	var protocols []domain.Protocol
-	err := p.db.NewRaw(`SELECT enumlabel FROM pg_enum JOIN pg_attribute ON atttypid = enumtypid
+func (*postgres) protocols(ctx context.Context, db bun.IDB) (protocols []domain.Protocol, err error) {
+	err = db.NewRaw(`SELECT enumlabel FROM pg_enum JOIN pg_attribute ON atttypid = enumtypid
 		WHERE attrelid = to_regclass('workers') AND attname = 'protocol' ORDER BY enumsortorder`).Scan(ctx, &protocols)
 	return protocols, err
 }

@@ -41,12 +41,29 @@ func inClass(err error, classes ...string) bool {
 // shutdown and I/O: nothing that the statement could have done differently.
 func serverTrouble(err error) bool { return inClass(err, "08", "25", "40", "53", "55", "57", "58") }
 
-// schemaTrouble covers missing columns and privileges, and plans gone stale.
+// connectionTrouble is a connection that has gone silent, broken or been ended.
+func connectionTrouble(err error) bool {
+	_, network := errors.AsType[net.Error](err) // as a deadline is
+	return network || closed(err) || inClass(err, "08", "57P")
+}
+
+func closed(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, net.ErrClosed)
+}
+
+// schemaTrouble covers missing columns and privileges.
 func schemaTrouble(err error) bool { return inClass(err, "42", "0A") }
 
-// asRefusal marks the errors of a write that one worker's values may have caused.
-// A trigger can raise any code, so it goes by what cannot be that.
-func asRefusal(err error) error {
+// tableError explains a lock timeout on a whole table, which is not waited out.
+func tableError(err error) error {
+	if sqlState(err) == lockNotAvailable {
+		return errors.New("somebody else has locked the workers tables")
+	}
+	return err
+}
+
+// asRefusal goes by what cannot be a refusal, since a trigger can raise any code.
+func (*postgres) asRefusal(err error) error {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	switch {
 	case !ok:
@@ -59,7 +76,7 @@ func asRefusal(err error) error {
 	return refusal{fmt.Errorf("the database refused the row: %s", failure.Message)}
 }
 
-func (*postgres) passing(err error) bool {
+func (*postgres) temporary(err error) bool {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return false
 	}
@@ -71,7 +88,7 @@ func (*postgres) passing(err error) bool {
 }
 
 func (p *postgres) explain(ctx context.Context, err error) string {
-	if errors.Is(err, context.DeadlineExceeded) {
+	if connectionTrouble(err) {
 		p.dropIdleConnections()
 	}
 	if p.attach && schemaTrouble(err) {
@@ -102,7 +119,7 @@ func plainCause(err error) string {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
 		return noAnswer
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, driver.ErrBadConn), errors.Is(err, net.ErrClosed):
+	case closed(err):
 		return "the connection was closed"
 	}
 	if connect, ok := errors.AsType[*pgconn.ConnectError](err); ok {

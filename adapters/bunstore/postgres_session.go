@@ -1,14 +1,14 @@
 package bunstore
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/uptrace/bun"
 
 	"github.com/appproxy-discovery/rollcall/ports"
@@ -25,38 +25,36 @@ const (
 	leaderKey = "'rollcall_log'::regclass::oid"
 )
 
-func (p *postgres) lead(ctx context.Context) (int64, func(context.Context), error) {
-	var conn *pgx.Conn
-	err := p.withWriter(ctx, func(pooled *pgxpool.Conn) error {
-		// One statement, so that the lock is never held without the timeout.
-		var won bool
-		err := pooled.QueryRow(ctx, "SELECT CASE WHEN pg_try_advisory_lock("+lockSpace+", "+leaderKey+`::int)
-			THEN set_config('idle_session_timeout', `+frozenAfter+", false) IS NOT NULL ELSE false END").Scan(&won)
-		switch {
-		case err != nil:
-			hangUp(ctx, pooled.Conn()) // it may hold the lock
-		case won:
-			conn = pooled.Hijack()
-		}
-		pooled.Release()
-		return err
-	})
+func (p *postgres) elect(ctx context.Context) (epoch int64, hold func(context.Context), err error) {
+	conn, err := p.lead.Conn(ctx)
 	if err != nil {
 		return 0, nil, err
 	}
-	if conn == nil {
-		return 0, nil, ports.ErrNotLeader
+	// One statement, so that the lock is never held without the timeout.
+	var won bool
+	err = conn.NewRaw("SELECT CASE WHEN pg_try_advisory_lock("+lockSpace+", "+leaderKey+`::int)
+		THEN set_config('idle_session_timeout', `+frozenAfter+", false) IS NOT NULL ELSE false END").Scan(ctx, &won)
+	if err == nil && !won {
+		return 0, nil, cmp.Or(conn.Close(), ports.ErrNotLeader)
 	}
-	var epoch int64
-	if err := p.waitingForLog(ctx, func() error { return conn.QueryRow(ctx, raiseEpochSQL).Scan(&epoch) }); err != nil {
-		hangUp(ctx, conn)
+	if err == nil {
+		err = p.waitingForLog(ctx, conn, func() (err error) { epoch, err = raiseEpoch(ctx, conn); return err })
+	}
+	if err != nil {
+		discard(conn) // it may hold the lock
 		return 0, nil, err
 	}
-	return epoch, func(ctx context.Context) { p.hold(ctx, conn) }, nil
+	return epoch, func(ctx context.Context) {
+		defer discard(conn)
+		_ = withPgx(conn, func(conn *pgx.Conn) error { p.hold(ctx, conn); return nil }) // fails only if the lock is gone
+	}, nil
+}
+
+func withPgx(conn bun.Conn, use func(*pgx.Conn) error) error {
+	return conn.Raw(func(driverConn any) error { return use(driverConn.(*stdlib.Conn).Conn()) })
 }
 
 func (p *postgres) hold(ctx context.Context, conn *pgx.Conn) {
-	defer hangUp(ctx, conn)
 	if err := watch(ctx, conn, func(string) {}); ctx.Err() == nil {
 		p.log.WarnContext(ctx, "connection that holds the leader's lock failed", "cause", plainCause(err))
 		p.dropIdleConnections()
@@ -69,7 +67,7 @@ func (p *postgres) hold(ctx context.Context, conn *pgx.Conn) {
 
 func (p *postgres) hasLeader(ctx context.Context) (bool, error) {
 	var held bool
-	err := p.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted
+	err := p.read.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted
 		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 		AND classid = `+lockSpace+" AND objid = "+leaderKey+")").Scan(&held)
 	return held, err
@@ -110,17 +108,13 @@ func receive(ctx context.Context, conn *pgx.Conn, notified func(payload string))
 
 // A signal's payload is the sender's origin, then a pulse's times as JSON.
 
-func (p *postgres) signal(ctx context.Context, db bun.IConn, signal ports.Signal) error {
+func (p *postgres) notify(db bun.IDB, signal ports.Signal) *bun.RawQuery {
 	payload := p.origin
-	if len(signal.ListedAt) > 0 {
-		times, err := json.Marshal(signal.ListedAt)
-		if err != nil {
-			return err
-		}
+	if times, err := json.Marshal(signal.ListedAt); err == nil && len(signal.ListedAt) > 0 {
 		payload += " " + string(times)
 	}
-	_, err := db.ExecContext(ctx, "NOTIFY "+channel+", ?", payload)
-	return err
+	// A commit that notifies queues behind all others in the cluster that do.
+	return db.NewRaw("SELECT pg_notify(?, ?), set_config('lock_timeout', '5s', true)", channel, payload)
 }
 
 func (p *postgres) listen(ctx context.Context, heard func(ports.Signal)) error {
@@ -140,54 +134,10 @@ func (p *postgres) listen(ctx context.Context, heard func(ports.Signal)) error {
 		if origin == p.origin {
 			return
 		}
-		listedAt, err := decodeList[time.Time]([]byte(times))
-		if err != nil {
+		var listedAt []time.Time
+		if json.Unmarshal([]byte(times), &listedAt) != nil {
 			listedAt = nil // a signal without a pulse is always safe
 		}
 		heard(ports.Signal{ListedAt: listedAt})
 	})
-}
-
-// withWriter hands a connection to use, which must release it and be safe to
-// repeat. Repeating once on a new connection costs less than pinging every old one.
-func (p *postgres) withWriter(ctx context.Context, use func(*pgxpool.Conn) error) error {
-	for retried := false; ; retried = true {
-		pooled, err := p.writers.Acquire(ctx)
-		if err != nil {
-			return err
-		}
-		err = use(pooled)
-		_, unfit := errors.AsType[unfitError](err)
-		locked := sqlState(err) == lockNotAvailable || errors.Is(err, errTablesLocked)
-		if err == nil || retried || ctx.Err() != nil || unfit || locked {
-			return err
-		}
-		p.writers.Reset()
-	}
-}
-
-// evictSQL ends our own sessions that hold the log's row and have stopped in the
-// middle of sending or receiving, where no timeout of PostgreSQL's applies.
-const evictSQL = `SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
-	WHERE datname = current_database() AND usename = current_user AND application_name = current_setting('application_name')
-		AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - interval ` + frozenAfter + `
-		AND pid IN (SELECT pid FROM pg_locks WHERE relation = 'rollcall_log'::regclass AND mode IN ('RowShareLock', 'RowExclusiveLock'))`
-
-// errTablesLocked is a lock timeout that is not the log's, so not waited out.
-var errTablesLocked = errors.New("somebody else has locked the workers tables")
-
-// waitingForLog repeats lock for as long as somebody else has the log's row.
-func (p *postgres) waitingForLog(ctx context.Context, lock func() error) error {
-	for {
-		if err := lock(); sqlState(err) != lockNotAvailable {
-			return err
-		}
-		var evicted int
-		if err := p.db.QueryRowContext(ctx, evictSQL).Scan(&evicted); err != nil {
-			return err
-		}
-		if evicted > 0 {
-			p.log.WarnContext(ctx, "ended the transaction of a frozen coordinator")
-		}
-	}
 }

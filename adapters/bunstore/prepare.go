@@ -56,7 +56,7 @@ func (s *Store) startFailure(ctx context.Context, err error) error {
 	if unfit, ok := errors.AsType[unfitError](err); ok {
 		return unfit
 	}
-	if ctx.Err() != nil || s.engine.passing(err) {
+	if ctx.Err() != nil || s.engine.temporary(err) {
 		return s.failure(ctx, err)
 	}
 	return fmt.Errorf("cannot use the database: %s; check its URL, and the role's privileges or the file's permissions", s.engine.explain(ctx, err))
@@ -97,25 +97,25 @@ func markApplied(ctx context.Context, tx bun.IConn, m *migrate.Migration) error 
 	return err
 }
 
-// schema is what a database holds, and what this binary can build.
-type schema struct {
+// schemaState is what a database holds, and what this binary can build.
+type schemaState struct {
 	owner Owner
 	// version is the latest migration applied; empty before the first.
 	version string
 	known   *migrate.Migrations
 }
 
-func (c schema) latest() string {
+func (c schemaState) latest() string {
 	sorted := c.known.Sorted()
 	return sorted[len(sorted)-1].Name
 }
 
-func (s *Store) emptySchema() (schema, error) {
-	empty := schema{owner: OwnerNobody, known: migrate.NewMigrations()}
+func (s *Store) emptySchema() (schemaState, error) {
+	empty := schemaState{owner: OwnerNobody, known: migrate.NewMigrations()}
 	return empty, empty.known.Discover(s.migrations)
 }
 
-func (s *Store) readSchema(ctx context.Context, db *bun.DB) (schema, error) {
+func (s *Store) readSchema(ctx context.Context, db *bun.DB) (schemaState, error) {
 	current, err := s.emptySchema()
 	if err != nil {
 		return current, err
@@ -137,7 +137,7 @@ func (s *Store) readSchema(ctx context.Context, db *bun.DB) (schema, error) {
 	return current, err
 }
 
-func (s *Store) checkSchema(ctx context.Context, current schema) error {
+func (s *Store) checkSchema(ctx context.Context, current schemaState) error {
 	isCurrent := func(m migrate.Migration) bool { return m.Name == current.version }
 	switch {
 	case current.version != "" && !slices.ContainsFunc(current.known.Sorted(), isCurrent):

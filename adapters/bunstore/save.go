@@ -1,132 +1,146 @@
 package bunstore
 
 import (
+	"cmp"
+	"hash/fnv"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// save is how one worker's outcome gets into the tables, events apart.
+// save is the rows that one worker's outcome changes, and its events.
 type save struct {
-	authority string
-	outcome   domain.Outcome
-	steps     []step
+	worker *domain.Worker
+	events []domain.Event
+
+	newRows, changedRows         []*workerRow
+	newFilters, removedFilters   []*filterRow
+	newStates, changedStates     []*stateRow
+	newInstances, endedInstances []*instanceRow
 }
 
-// planSave returns nil if there is nothing to write. Its error refuses the worker.
-func planSave(f *found, outcome domain.Outcome, now time.Time) (*save, error) {
+// gather returns the rows of one kind from all the saves.
+func gather[Model any](saves []*save, of func(*save) []*Model) (rows []*Model) {
+	for _, s := range saves {
+		rows = append(rows, of(s)...)
+	}
+	return rows
+}
+
+// newSave returns nil if there is nothing to write. Its error refuses the worker.
+func newSave(before *joinedRows, stored domain.Stored, outcome domain.Outcome, now time.Time) (*save, error) {
+	fingerprint, known := before.fingerprint(), len(before.Document) > 0
 	if !outcome.Save && !outcome.WriteRow && len(outcome.Events) == 0 {
-		if !driftedHarmlessly(f, outcome) {
+		// An accepted change needs its fingerprint saved, or the row would count as drifted for ever.
+		if !known || fingerprint == before.SavedFingerprint || !acceptsRow(outcome, stored.Row) {
 			return nil, nil
 		}
-		outcome.Worker = f.Worker
+		outcome.Worker = stored.Worker
 	}
-	s := &save{authority: f.Worker.Authority, outcome: outcome}
-	w := &s.outcome.Worker
-	imprint := f.imprint
+	s := &save{worker: new(outcome.Worker), events: outcome.Events}
 	if outcome.WriteRow {
-		if f.busy {
+		if before.Busy {
 			return nil, ports.ErrRowBusy
 		}
-		if f.Row == nil {
-			s.add(insertRow, append(rowValues(w, outcome.Row), w.Authority, w.CreatedAt, 0)...)
+		row := newWorkerRow(s.worker, outcome.Row)
+		if before.hasRow() {
+			s.changedRows = []*workerRow{row}
 		} else {
-			s.add(updateRow, rowValues(w, outcome.Row)...)
+			s.newRows = []*workerRow{row}
 		}
-		imprint = rowImprint(w.ID, outcome.Row) + filtersImprint(s.addFilters(f.filters))
+		fingerprint = row.fingerprint() + filtersFingerprint(s.changeFilters(before.Filters, outcome.Row.Spec.AppFilters))
 	}
-	values, err := workerValues(w, imprint)
-	if err != nil {
-		return nil, err
-	}
-	if f.known() {
-		s.add(updateWorker, values...)
+	state, err := newStateRow(s.worker, fingerprint)
+	if known {
+		s.changedStates = []*stateRow{state}
 	} else {
-		s.add(insertWorker, values...)
+		s.newStates = []*stateRow{state}
 	}
-	s.addInstances(f.Worker.Instances, now)
-	return s, s.checkText()
+	s.endedInstances = instancesOnlyIn(stored.Worker.Instances, s.worker.Instances, now)
+	s.newInstances = instancesOnlyIn(s.worker.Instances, stored.Worker.Instances, now)
+	return s, cmp.Or(err, s.checkText(state))
 }
 
-// driftedHarmlessly reports a row that has changed in a way that the outcome
-// accepts. Its new imprint is saved, or the row would count as drifted for ever.
-func driftedHarmlessly(f *found, outcome domain.Outcome) bool {
-	switch {
-	case !f.known() || f.imprint == f.savedImprint:
-		return false
-	case f.Row == nil:
+func acceptsRow(outcome domain.Outcome, row *domain.Row) bool {
+	if row == nil {
 		return outcome.Row == nil && outcome.Worker.Mirrored
 	}
-	return outcome.Row != nil && len(f.Row.Diff(*outcome.Row)) == 0
+	return outcome.Row != nil && len(row.Diff(*outcome.Row)) == 0
 }
 
-func (s *save) add(statement *statement, values ...any) {
-	s.steps = append(s.steps, step{statement, values})
+func newWorkerRow(w *domain.Worker, row *domain.Row) *workerRow {
+	return &workerRow{
+		ID: w.ID, Authority: w.Authority, Status: row.Status, Nodes: row.Nodes, AvailableSlots: row.AvailableSlots,
+		storedSpec: newStoredSpec(&row.Spec), CreatedAt: moment{w.CreatedAt}, UpdatedAt: moment{w.UpdatedAt},
+	}
 }
 
-// addFilters returns the filter rows that the worker will have.
-func (s *save) addFilters(current []filterRow) []filterRow {
-	wanted := s.outcome.Row.Spec.AppFilters
-	var next []filterRow
+func newStateRow(w *domain.Worker, fingerprint string) (*stateRow, error) {
+	spec := &w.Spec
+	document, err := encodeWorker(w)
+	row := &stateRow{
+		Authority: w.Authority, ID: w.ID, CreatedAt: w.CreatedAt, StatusChangedAt: w.StatusChangedAt,
+		PortStart: spec.PortRange.Start, PortEnd: spec.PortRange.End, Slots: spec.AvailableSlots(), Nodes: w.Nodes,
+		SourceBits: sourceBits(w.Sources...), TrafficBits: trafficBits(spec.AcceptedTraffics...), Mirrored: w.Mirrored,
+		Status: w.Status, Protocol: spec.Protocol, FrontendMode: spec.FrontendMode, Hostname: spec.Hostname,
+		FoldedAuthority: strings.ToLower(w.Authority), FoldedHostname: strings.ToLower(spec.Hostname),
+		Fingerprint: fingerprint, Document: document,
+	}
+	if w.Cordon != nil {
+		row.Cordoned, row.CordonExpiresAt = true, w.Cordon.ExpiresAt
+	}
+	if w.Status == domain.Alive && !spec.PortRange.IsZero() {
+		hash := fnv.New64a()
+		hash.Write([]byte(row.FoldedHostname))
+		row.HostHash = int64(hash.Sum64())
+	}
+	return row, err
+}
+
+// changeFilters returns the filter rows that the worker will have.
+func (s *save) changeFilters(current []*filterRow, wanted []domain.AppFilter) (next []*filterRow) {
 	for _, row := range current {
-		if row.ours() && !slices.Contains(wanted, row.AppFilter) {
-			s.add(removeFilter, row.id.String())
+		if row.ours() && !slices.Contains(wanted, row.filter()) {
+			s.removedFilters = append(s.removedFilters, row)
 		} else {
 			next = append(next, row)
 		}
 	}
 	for _, filter := range wanted {
-		if !slices.ContainsFunc(next, func(row filterRow) bool { return row.AppFilter == filter }) {
-			row := newFilterRow(filter)
-			s.add(insertFilter, row.id.String(), s.outcome.Worker.ID.String(), row.Key, row.Value)
-			next = append(next, row)
+		if !slices.ContainsFunc(next, func(row *filterRow) bool { return row.filter() == filter }) {
+			row := &filterRow{ID: uuid.New(), Worker: s.worker.ID, Key: filter.Key, Value: filter.Value}
+			copy(row.ID[:], filterMark)
+			s.newFilters, next = append(s.newFilters, row), append(next, row)
 		}
 	}
 	return next
 }
 
-func (s *save) addInstances(before []domain.Instance, now time.Time) {
-	after := s.outcome.Worker.Instances
-	for i := range before {
-		if gone := &before[i]; !hasInstance(after, gone) {
-			s.add(removeInstance, s.authority, gone.Backend, gone.InstanceID)
+func instancesOnlyIn(these, others []domain.Instance, now time.Time) (rows []*instanceRow) {
+	for i := range these {
+		ref := these[i].Ref()
+		if slices.ContainsFunc(others, func(other domain.Instance) bool { return other.Ref() == ref }) {
+			continue
 		}
-	}
-	for i := range after {
-		if added := &after[i]; !hasInstance(before, added) {
-			var heardAt any
-			if added.Backend == domain.DirectBackend {
-				heardAt = now
-			}
-			s.add(insertInstance, s.authority, added.Backend, added.InstanceID, heardAt)
+		row := &instanceRow{Authority: ref.Authority, Backend: ref.Backend, InstanceID: ref.InstanceID}
+		if ref.Backend == domain.DirectBackend {
+			row.HeardAt = moment{now}
 		}
+		rows = append(rows, row)
 	}
-}
-
-func hasInstance(instances []domain.Instance, wanted *domain.Instance) bool {
-	for i := range instances {
-		if instances[i].InstanceID == wanted.InstanceID && instances[i].Backend == wanted.Backend {
-			return true
-		}
-	}
-	return false
+	return rows
 }
 
 // checkText refuses on both databases the text that only PostgreSQL would.
-func (s *save) checkText() error {
-	for _, step := range s.steps {
-		for i, value := range step.values {
-			if text, ok := value.(string); ok && !storable(text) {
-				return domain.CheckText(step.columns[i], text, len(text))
-			}
-		}
+func (s *save) checkText(state *stateRow) error {
+	err := cmp.Or(checkText(s.newRows), checkText(s.changedRows), checkText(s.newFilters), checkText([]*stateRow{state}), checkText(s.newInstances))
+	for _, event := range s.events {
+		err = cmp.Or(err, domain.CheckText("note", event.Note, len(event.Note)))
 	}
-	for _, event := range s.outcome.Events {
-		if err := domain.CheckText("note", event.Note, len(event.Note)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }

@@ -1,6 +1,7 @@
 package bunstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -26,26 +27,29 @@ import (
 
 const (
 	sqliteReaders = 4
+	sqliteNoOp    = "SELECT 1"
 	// lockPatience outlasts the moment for which Inspect takes the file's lock.
 	lockPatience = 500 * time.Millisecond
 )
 
-var sqliteDialect = dialect{
-	migrations:   migrations.SQLite,
-	hasTable:     "EXISTS (SELECT 1 FROM sqlite_schema WHERE name = ?)",
-	jsonList:     "json_group_array",
-	jsonTuple:    "json_array",
-	position:     "instr",
-	eventsOfEach: "rollcall_workers r CROSS JOIN rollcall_events e ON e.seq IN (?)",
+var sqliteDialect = &dialect{
+	migrations:      migrations.SQLite,
+	hasTable:        "EXISTS (SELECT 1 FROM sqlite_schema WHERE name = ?)",
+	jsonList:        "json_group_array",
+	jsonObject:      "json_object",
+	jsonDocument:    "r.document",
+	position:        "instr",
+	eventsOfEach:    "rollcall_workers r CROSS JOIN rollcall_events e ON e.seq IN (?)",
+	rowIsBusy:       "false",
+	beforeIsolating: sqliteNoOp,
 }
 
 // sqlite is a file that one coordinator has to itself. So its clock is ours,
 // and there is nobody to signal.
 type sqlite struct {
 	path string
-	// writer has one connection, which queues the writes. db reads beside it.
-	db, writer *bun.DB
-	leading    atomic.Bool
+	pools
+	leading atomic.Bool
 
 	mu   sync.Mutex // guards lock, and migration
 	lock *flock.Flock
@@ -59,28 +63,27 @@ func openSQLite(path string) (*sqlite, error) {
 	if err != nil {
 		return nil, badURL("has a path that cannot be resolved: "+err.Error(), "use an absolute path")
 	}
-	open := func(connections int, options string) (*bun.DB, error) {
+	open := func(connections int, options string) *bun.DB {
 		source := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(5000)&" + options}
-		db, err := sql.Open("sqlite", source.String())
-		if err != nil {
-			return nil, err
+		db, openErr := sql.Open("sqlite", source.String())
+		if err = cmp.Or(err, openErr); err != nil {
+			return nil
 		}
 		db.SetMaxOpenConns(connections)
 		db.SetMaxIdleConns(connections)
-		return bun.NewDB(db, sqlitedialect.New()), nil
+		return bun.NewDB(db, sqlitedialect.New())
 	}
-	l := &sqlite{path: path}
-	if l.db, err = open(sqliteReaders, "mode=rw&_pragma=query_only(1)"); err != nil {
-		return nil, err
-	}
-	l.writer, err = open(1, "_txlock=immediate&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(1)")
-	return l, err
+	const readOnly = "mode=rw&_pragma=query_only(1)"
+	// One connection queues the writes, and the others read beside it.
+	write := open(1, "_txlock=immediate&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(1)")
+	all := pools{read: open(sqliteReaders, readOnly), write: write, lead: open(sqliteReaders, readOnly), leadWrite: write}
+	return &sqlite{path: path, pools: all}, err
 }
 
 func (l *sqlite) close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	err := errors.Join(l.db.Close(), l.writer.Close())
+	err := l.pools.close()
 	if l.lock != nil {
 		err = errors.Join(err, l.lock.Close())
 	}
@@ -126,7 +129,7 @@ func (l *sqlite) exclusively(ctx context.Context, migrate func(*bun.DB) error) e
 		}
 		l.lock = lock
 	}
-	return migrate(l.writer)
+	return migrate(l.write)
 }
 
 func (l *sqlite) hasLeader(context.Context) (bool, error) {
@@ -139,12 +142,27 @@ func (l *sqlite) hasLeader(context.Context) (bool, error) {
 	return !free, err
 }
 
-func (l *sqlite) lead(ctx context.Context) (int64, func(context.Context), error) {
+func (l *sqlite) begin(ctx context.Context, pool *bun.DB) (*transaction, error) {
+	conn, err := pool.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tx := &transaction{Conn: conn, engine: l, gen: pool.QueryGen()}
+	if _, err = conn.ExecContext(ctx, "BEGIN IMMEDIATE"); err == nil {
+		tx.log, err = readLog(ctx, conn)
+	}
+	if tx.now = time.Now(); err != nil {
+		tx.end(ctx)
+	}
+	return tx, err
+}
+
+func (l *sqlite) elect(ctx context.Context) (int64, func(context.Context), error) {
 	if !l.leading.CompareAndSwap(false, true) {
 		return 0, nil, ports.ErrNotLeader
 	}
-	var epoch int64
-	if err := l.writer.QueryRowContext(ctx, raiseEpochSQL).Scan(&epoch); err != nil {
+	epoch, err := raiseEpoch(ctx, l.write)
+	if err != nil {
 		l.leading.Store(false)
 		return 0, nil, err
 	}
@@ -160,10 +178,20 @@ func (*sqlite) listen(ctx context.Context, heard func(ports.Signal)) error {
 	return ctx.Err()
 }
 
-func (*sqlite) signal(context.Context, bun.IConn, ports.Signal) error { return nil }
-func (*sqlite) checkColumns(context.Context) error                    { return nil }
-func (*sqlite) protocols(context.Context) ([]domain.Protocol, error)  { return allProtocols(), nil }
-func (*sqlite) clock(context.Context) (time.Time, error)              { return time.Now().UTC(), nil }
+func (*sqlite) notify(db bun.IDB, _ ports.Signal) *bun.RawQuery   { return db.NewRaw(sqliteNoOp) }
+func (*sqlite) checkColumns(context.Context) error                { return nil }
+func (*sqlite) clock(context.Context, bun.IDB) (time.Time, error) { return time.Now().UTC(), nil }
+
+func (*sqlite) protocols(context.Context, bun.IDB) ([]domain.Protocol, error) {
+	return allProtocols(), nil
+}
+
+func (*sqlite) asRefusal(err error) error {
+	if sqliteCode(err) == sqlite3.SQLITE_CONSTRAINT {
+		return refusal{fmt.Errorf("the database refused the row: %w", err)}
+	}
+	return err
+}
 
 func (*sqlite) explain(_ context.Context, err error) string {
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -172,7 +200,7 @@ func (*sqlite) explain(_ context.Context, err error) string {
 	return err.Error()
 }
 
-func (*sqlite) passing(err error) bool { return sqliteCode(err) == sqlite3.SQLITE_BUSY }
+func (*sqlite) temporary(err error) bool { return sqliteCode(err) == sqlite3.SQLITE_BUSY }
 
 // sqliteCode is the primary result code; zero for an error that is not SQLite's.
 func sqliteCode(err error) int {

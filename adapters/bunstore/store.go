@@ -7,6 +7,10 @@
 // The workers and worker_app_filters tables have Backend.AI's columns, and with
 // [Config.Attach] they are Backend.AI's own. All else is in tables named
 // rollcall_*, which docs/storage.md describes.
+//
+// models.go has a Bun model for each table. The repositories in workers.go,
+// instances.go, events.go, circuits.go and leader_state.go serve both databases, on
+// a pool or in a transaction. What differs between the two is in engine.go.
 package bunstore
 
 import (
@@ -47,12 +51,11 @@ type Config struct {
 // Store is one coordinator's access to the database.
 type Store struct {
 	engine engine
-	dialect
-	// db reads, and writer makes the writes that are not updates.
-	db, writer *bun.DB
-	attach     bool
-	log        *slog.Logger
-	prepared   atomic.Bool
+	*dialect
+	pools
+	attach   bool
+	log      *slog.Logger
+	prepared atomic.Bool
 
 	// leading is cancelled by Close, which then waits for leaders.
 	leading     context.Context
@@ -62,6 +65,7 @@ type Store struct {
 
 var (
 	_ ports.Database      = (*Store)(nil)
+	_ ports.WorkerFinder  = (*Store)(nil)
 	_ ports.CircuitReader = (*Store)(nil)
 )
 
@@ -75,7 +79,7 @@ func Open(config Config) (*Store, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.engine, s.dialect, s.db, s.writer = p, postgresDialect, p.db, p.db
+		s.engine, s.dialect, s.pools = p, postgresDialect, p.pools
 	case scheme == "sqlite" && config.Attach:
 		return nil, &domain.FieldError{Field: "attach", Problem: "Backend.AI's database is never SQLite", Fix: "set database to its postgres:// URL"}
 	case scheme == "sqlite":
@@ -83,7 +87,7 @@ func Open(config Config) (*Store, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.engine, s.dialect, s.db, s.writer = l, sqliteDialect, l.db, l.writer
+		s.engine, s.dialect, s.pools = l, sqliteDialect, l.pools
 	default:
 		return nil, badURL("is not a database URL", "use postgres://user:password@host:port/name or sqlite:PATH")
 	}
@@ -110,13 +114,23 @@ func unavailable(cause string) error {
 }
 
 // request gives do a deadline, and turns its failure into one that callers act on.
-func (s *Store) request(ctx context.Context, timeout time.Duration, do func(context.Context) error) error {
+func request[T any](ctx context.Context, s *Store, timeout time.Duration, do func(context.Context) (T, error)) (none T, err error) {
 	if !s.prepared.Load() {
-		return errUnprepared
+		return none, errUnprepared
 	}
-	bounded, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return s.failure(bounded, do(bounded))
+	result, err := do(ctx)
+	if err != nil {
+		return none, s.failure(ctx, err)
+	}
+	return result, nil
+}
+
+// exec is a request without a result.
+func (s *Store) exec(ctx context.Context, do func(context.Context) error) error {
+	_, err := request(ctx, s, requestTimeout, func(ctx context.Context) (any, error) { return nil, do(ctx) })
+	return err
 }
 
 func (s *Store) failure(ctx context.Context, err error) error {
@@ -131,31 +145,13 @@ func (s *Store) failure(ctx context.Context, err error) error {
 	return unavailable(s.engine.explain(ctx, err))
 }
 
-// snapshot runs read as a request that sees the database at one moment.
-func (s *Store) snapshot(ctx context.Context, read func(context.Context, bun.Tx) error) error {
-	return s.request(ctx, requestTimeout, func(ctx context.Context) error {
-		return s.db.RunInTx(ctx, &sql.TxOptions{Isolation: s.isolation, ReadOnly: true}, read)
-	})
-}
-
-// resultSet is the rows of database/sql or of pgx.
-type resultSet interface {
-	Next() bool
-	Scan(destinations ...any) error
-	Err() error
-}
-
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
-// fetch runs a query, and returns what scan makes of its rows.
-func fetch[T any](ctx context.Context, db querier, scan func(resultSet) (T, error), query string, args ...any) (result T, err error) {
-	rows, err := db.QueryContext(ctx, query, args...)
-	if err != nil {
+// snapshot is a request that sees the database at one moment.
+func snapshot[T any](ctx context.Context, s *Store, pool *bun.DB, read func(context.Context, bun.Tx) (T, error)) (T, error) {
+	return request(ctx, s, requestTimeout, func(ctx context.Context) (result T, err error) {
+		err = pool.RunInTx(ctx, &sql.TxOptions{Isolation: s.isolation, ReadOnly: true}, func(ctx context.Context, tx bun.Tx) (err error) {
+			result, err = read(ctx, tx)
+			return err
+		})
 		return result, err
-	}
-	defer rows.Close()
-	result, err = scan(rows)
-	return result, cmp.Or(err, rows.Err())
+	})
 }

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/uptrace/bun"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
@@ -15,153 +16,133 @@ import (
 // anyEpoch fences nothing. A leader's epoch is at least 1.
 const anyEpoch = 0
 
-// heartbeatBatch keeps each statement short, since an update may wait for it.
-const heartbeatBatch = 1000
-
 // Update implements [ports.Updater].
 func (s *Store) Update(ctx context.Context, authorities []string, decide ports.Decide) (ports.Commit, error) {
-	return s.update(ctx, anyEpoch, authorities, decide)
+	return update{Store: s, pool: s.write, epoch: anyEpoch, authorities: authorities, decide: decide}.run(ctx)
 }
 
-// update writes all workers at once. Only if the database objects does it start
-// again, carefully, to find out to whom.
-func (s *Store) update(ctx context.Context, epoch int64, authorities []string, decide ports.Decide) (ports.Commit, error) {
-	var commit ports.Commit
-	err := s.request(ctx, requestTimeout, func(ctx context.Context) (err error) {
-		a := attempt{epoch: epoch, authorities: authorities, decide: decide}
-		commit, err = a.run(ctx, s.engine)
-		if _, refused := errors.AsType[refusal](err); !refused {
-			return err
-		}
-		if a.protocols, err = s.engine.protocols(ctx); err != nil {
-			return err
-		}
-		a.careful = true
-		commit, err = a.run(ctx, s.engine)
-		return err
-	})
-	return commit, err
-}
-
-// attempt is an update in one transaction.
-type attempt struct {
+// update is one call of Update.
+type update struct {
+	*Store
+	pool        *bun.DB
 	epoch       int64
 	authorities []string
 	decide      ports.Decide
 
-	careful bool
-	// protocols are those that the table can hold; known only when careful.
+	// isolating is set for the second attempt, and protocols to those that the
+	// workers table can hold.
+	isolating bool
 	protocols []domain.Protocol
 	refused   map[string]error
 }
 
-func (a attempt) run(ctx context.Context, e engine) (ports.Commit, error) {
-	tx, state, err := e.begin(ctx, storableOnly(a.authorities))
+// run writes all workers at once. Only if the database objects does it start
+// again, to find out to whom.
+func (u update) run(ctx context.Context) (ports.Commit, error) {
+	return request(ctx, u.Store, requestTimeout, func(ctx context.Context) (ports.Commit, error) {
+		commit, err := u.attempt(ctx)
+		if _, u.isolating = errors.AsType[refusal](err); !u.isolating {
+			return commit, err
+		}
+		if u.protocols, err = u.engine.protocols(ctx, u.pool); err != nil {
+			return commit, err
+		}
+		return u.attempt(ctx)
+	})
+}
+
+func (u update) attempt(ctx context.Context) (none ports.Commit, err error) {
+	tx, err := u.engine.begin(ctx, u.pool)
 	if err != nil {
-		return ports.Commit{}, err
+		return none, err
 	}
 	defer tx.end(ctx)
-	if a.epoch != anyEpoch && a.epoch != state.epoch {
-		return ports.Commit{}, ports.ErrNotLeader
+	if u.epoch != anyEpoch && u.epoch != tx.log.Epoch {
+		return none, ports.ErrNotLeader
 	}
-	saves := a.plan(state)
-	if len(saves) == 0 {
-		return ports.Commit{Refused: a.refused}, nil
+	saves, err := u.plan(ctx, tx)
+	if err != nil || len(saves) == 0 {
+		return ports.Commit{Refused: u.refused}, err
 	}
-	unwritten := saves
-	if a.careful {
-		if err := tx.beCareful(ctx); err != nil {
-			return ports.Commit{}, err
+	var writes statements
+	if u.isolating {
+		if _, err := tx.ExecContext(ctx, u.beforeIsolating); err != nil {
+			return none, tableError(err)
 		}
-		if err := a.isolate(ctx, tx, saves); err != nil {
-			return ports.Commit{}, err
+		if err := u.isolate(ctx, tx, saves); err != nil {
+			return none, err
 		}
-		saves, unwritten = slices.DeleteFunc(saves, func(s *save) bool { return a.refused[s.authority] != nil }), nil
+		saves = slices.DeleteFunc(saves, func(s *save) bool { return u.refused[s.worker.Authority] != nil })
+	} else {
+		writes = u.writes(tx, saves)
 	}
-	changes, steps := number(saves, state.head)
-	if err := tx.commit(ctx, gather(unwritten, steps...)); err != nil {
-		return ports.Commit{}, err
+	changes := number(saves, tx.log.span().Head)
+	if len(changes) > 0 {
+		writes = append(append(writes, u.events(tx).append(changes)...), u.engine.notify(tx, ports.Signal{}))
 	}
-	return ports.Commit{Changes: changes, Refused: a.refused}, nil
+	return ports.Commit{Changes: changes, Refused: u.refused}, tx.commit(ctx, writes)
 }
 
-// planShare is how many workers repay a goroutine of their own.
-const planShare = 256
-
-// draft is one worker on its way from an outcome to a save.
-type draft struct {
-	found   *found
-	outcome domain.Outcome
-	save    *save
-	err     error
-}
-
-func (a *attempt) plan(state loaded) []*save {
-	drafts := make([]draft, 0, len(a.authorities))
-	decided := make(map[string]bool, len(a.authorities))
-	for _, authority := range a.authorities {
+// plan loads the workers, and decides what becomes of each.
+func (u *update) plan(ctx context.Context, tx *transaction) (saves []*save, err error) {
+	found, err := u.workers(tx).lock(ctx, storableOnly(u.authorities))
+	if err != nil {
+		return nil, tableError(err)
+	}
+	decided := make(map[string]bool, len(u.authorities))
+	for _, authority := range u.authorities {
 		if decided[authority] {
 			continue
 		}
 		decided[authority] = true
-		f := state.workers[authority]
-		if f == nil {
-			f = nothingUnder(authority)
+		before := found[authority]
+		if before == nil {
+			before = &joinedRows{Name: authority}
 		}
-		drafts = append(drafts, draft{found: f, outcome: a.decide(f.Stored)})
-	}
-
-	// Encoding is most of the time in which the log is locked and the database idle.
-	var encoding sync.WaitGroup
-	for share := range slices.Chunk(drafts[min(planShare, len(drafts)):], planShare) {
-		encoding.Go(func() { a.encode(share, state.now) })
-	}
-	a.encode(drafts[:min(planShare, len(drafts))], state.now)
-	encoding.Wait()
-
-	var saves []*save
-	for i := range drafts {
-		if d := &drafts[i]; d.err != nil {
-			a.refuse(d.found.Worker.Authority, d.err)
-		} else if d.save != nil {
-			saves = append(saves, d.save)
+		stored, err := before.stored(tx.now)
+		if err != nil {
+			return nil, err
+		}
+		outcome := u.decide(stored)
+		s, err := newSave(before, stored, outcome, tx.now)
+		if err == nil && u.isolating && outcome.WriteRow {
+			err = checkProtocol(outcome.Row.Spec.Protocol, u.protocols)
+		}
+		if err != nil {
+			u.refuse(authority, err)
+		} else if s != nil {
+			saves = append(saves, s)
 		}
 	}
-	return saves
+	return saves, nil
 }
 
-func (a *attempt) encode(drafts []draft, now time.Time) {
-	for i := range drafts {
-		d := &drafts[i]
-		d.save, d.err = planSave(d.found, d.outcome, now)
-		if d.err == nil && d.save != nil && a.careful && d.outcome.WriteRow {
-			d.err = checkProtocol(d.outcome.Row.Spec.Protocol, a.protocols)
-		}
-	}
+func (u *update) writes(tx *transaction, saves []*save) statements {
+	return append(u.workers(tx).save(saves), u.instances(tx).save(saves)...)
 }
 
-func (a *attempt) refuse(authority string, why error) {
-	if a.refused == nil {
-		a.refused = map[string]error{}
+func (u *update) refuse(authority string, why error) {
+	if u.refused == nil {
+		u.refused = map[string]error{}
 	}
-	a.refused[authority] = why
+	u.refused[authority] = why
 }
 
 // isolate writes the saves, halving them until each refusal has one worker.
-func (a *attempt) isolate(ctx context.Context, tx transaction, saves []*save) error {
-	err := tx.try(ctx, gather(saves))
+func (u *update) isolate(ctx context.Context, tx *transaction, saves []*save) error {
+	err := tx.try(ctx, u.writes(tx, saves))
 	objection, refused := errors.AsType[refusal](err)
 	if !refused {
 		return err
 	}
 	if len(saves) == 1 {
-		a.refuse(saves[0].authority, objection.cause)
+		u.refuse(saves[0].worker.Authority, objection.cause)
 		return nil
 	}
-	if err := a.isolate(ctx, tx, saves[:len(saves)/2]); err != nil {
+	if err := u.isolate(ctx, tx, saves[:len(saves)/2]); err != nil {
 		return err
 	}
-	return a.isolate(ctx, tx, saves[len(saves)/2:])
+	return u.isolate(ctx, tx, saves[len(saves)/2:])
 }
 
 func checkProtocol(protocol domain.Protocol, supported []domain.Protocol) error {
@@ -179,40 +160,14 @@ func checkProtocol(protocol domain.Protocol, supported []domain.Protocol) error 
 	}
 }
 
-// number gives the events their places after head, and the steps that append them.
-func number(saves []*save, head domain.Cursor) (changes []domain.Change, steps []step) {
+// number gives the events their places after head.
+func number(saves []*save, head domain.Cursor) (changes []domain.Change) {
 	for _, s := range saves {
-		worker := new(s.outcome.Worker) // a change outlives the rest of its save
-		for _, event := range s.outcome.Events {
+		for _, event := range s.events {
 			head.Seq++
 			event.Cursor, event.At = head, event.At.Truncate(time.Microsecond)
-			changes = append(changes, domain.Change{Event: event, Worker: worker})
-			steps = append(steps, step{insertEvent, eventValues(&event)})
+			changes = append(changes, domain.Change{Event: event, Worker: s.worker})
 		}
 	}
-	if len(changes) > 0 {
-		steps = append(steps, step{moveHead, []any{head.Log, head.Seq}})
-	}
-	return changes, steps
-}
-
-// SaveHeartbeats implements [ports.Database].
-func (s *Store) SaveHeartbeats(ctx context.Context, heartbeats []ports.Heartbeat) error {
-	newest := make([]ports.Heartbeat, 0, len(heartbeats))
-	places := make(map[domain.InstanceRef]int, len(heartbeats))
-	for _, h := range heartbeats {
-		if i, repeated := places[h.InstanceRef]; repeated {
-			newest[i].Age = min(newest[i].Age, h.Age)
-		} else if storable(h.Authority) && storable(h.Backend) && storable(h.InstanceID) {
-			places[h.InstanceRef], newest = len(newest), append(newest, h)
-		}
-	}
-	return s.request(ctx, requestTimeout, func(ctx context.Context) error {
-		for batch := range slices.Chunk(newest, heartbeatBatch) {
-			if err := s.engine.saveHeartbeats(ctx, batch); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return changes
 }

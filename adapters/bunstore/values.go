@@ -1,34 +1,40 @@
 package bunstore
 
 import (
-	"encoding/json"
-	"fmt"
+	"database/sql/driver"
+	"math"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/uptrace/bun"
+
+	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// timeLayout is Bun's. In UTC it sorts as text, which SQLite relies on.
-const timeLayout = "2006-01-02 15:04:05.999999-07:00"
+// moment is a time whose zero value is NULL. Anything that is no date, such as
+// PostgreSQL's infinity in somebody else's row, reads as zero too.
+type moment struct{ at time.Time }
 
-// moment reads a time from either database. NULL is the zero time, and so is
-// anything else that is no date, such as PostgreSQL's infinity.
-type moment struct{ time.Time }
+func (m moment) Value() (driver.Value, error) {
+	if m.at.IsZero() {
+		return nil, nil
+	}
+	return m.at, nil
+}
 
 func (m *moment) Scan(value any) error {
-	switch value := value.(type) {
-	case nil:
-		m.Time = time.Time{}
-	case time.Time:
-		m.Time = value.UTC()
-	case string:
-		parsed, _ := time.Parse(timeLayout, strings.Replace(value, "T", " ", 1))
-		m.Time = parsed.UTC()
-	default:
-		return fmt.Errorf("read a time from %T", value)
+	at, _ := value.(time.Time)
+	if text, ok := value.(string); ok {
+		at, _ = time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
 	}
+	m.at = at.UTC()
 	return nil
 }
+
+func (m *moment) UnmarshalText(text []byte) error { return m.Scan(string(text)) }
 
 // bound returns t as a limit on stored times: in whole microseconds, rounded
 // up, and within the years that both databases can compare.
@@ -41,22 +47,6 @@ func bound(t time.Time) time.Time {
 		return last
 	}
 	return t.Add(time.Microsecond - 1).Truncate(time.Microsecond)
-}
-
-// orNull is for columns in which NULL stands for the zero value.
-func orNull[T comparable](value T) any {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return value
-}
-
-func timeOrNull(t time.Time) any {
-	if t.IsZero() {
-		return nil
-	}
-	return t
 }
 
 // storable reports whether a text column can hold text. Other text matches no
@@ -75,12 +65,54 @@ func storableOnly[T ~string](texts []T) []string {
 	return kept
 }
 
-// decodeList reads a JSON aggregate, which is NULL or empty over no rows.
-func decodeList[T any](text []byte) ([]T, error) {
-	if len(text) <= len("[]") {
-		return nil, nil
+// checkText names the first column whose text is not storable.
+func checkText[Model any](rows []*Model) error {
+	for _, row := range rows {
+		for _, column := range columnsOf[Model]() {
+			if value := column.Value(reflect.ValueOf(row).Elem()); value.Kind() == reflect.String && !storable(value.String()) {
+				return domain.CheckText(column.Name, value.String(), value.Len())
+			}
+		}
 	}
-	var list []T
-	err := json.Unmarshal(text, &list)
-	return list, err
+	return nil
+}
+
+func whereAnyOf[T ~string](q *bun.SelectQuery, column string, wanted []T) {
+	if values := storableOnly(wanted); len(values) > 0 {
+		q.Where(column+" IN (?)", bun.List(values))
+	} else if len(wanted) > 0 {
+		q.Where("false")
+	}
+}
+
+// paged asks for one row more than the limit, by which cut knows of more.
+func paged(q *bun.SelectQuery, offset, limit int) *bun.SelectQuery {
+	return q.Offset(int64(max(offset, 0))).Limit(int64(min(max(limit, 0), math.MaxInt32)) + 1)
+}
+
+func cut[T any](items []T, limit int) (page []T, more bool) {
+	if limit = max(limit, 0); len(items) > limit {
+		return items[:limit], true
+	}
+	return items, false
+}
+
+// otherBit stands for every value that has no bit of its own.
+const otherBit = 1
+
+// The bits are stored, so the order of these lists is fixed.
+
+func sourceBits(sources ...domain.Source) int {
+	return bitsOf(sources, domain.SourceRedis, domain.SourceEtcd, domain.SourceDirect)
+}
+
+func trafficBits(kinds ...domain.TrafficKind) int {
+	return bitsOf(kinds, domain.Interactive, domain.Inference)
+}
+
+func bitsOf[T comparable](values []T, known ...T) (bits int) {
+	for _, value := range values {
+		bits |= otherBit << (slices.Index(known, value) + 1)
+	}
+	return bits
 }

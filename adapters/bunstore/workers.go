@@ -3,199 +3,214 @@ package bunstore
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
+	"time"
 
+	"github.com/google/uuid"
 	"github.com/uptrace/bun"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-const occupiedSlotsSQL = "coalesce(w.occupied_slots, 0)"
+// workerRepository reads and writes workers (w), worker_app_filters (f) and
+// rollcall_workers (r).
+type workerRepository struct {
+	db bun.IDB
+	*dialect
+}
+
+func (s *Store) workers(db bun.IDB) workerRepository { return workerRepository{db, s.dialect} }
 
 // Workers implements [ports.Reader].
 func (s *Store) Workers(ctx context.Context, query domain.WorkerQuery) (domain.WorkerPage, error) {
-	var page domain.WorkerPage
-	err := s.snapshot(ctx, func(ctx context.Context, tx bun.Tx) error {
-		board, err := readBoard(ctx, tx)
-		if err != nil {
-			return err
+	return snapshot(ctx, s, s.read, func(ctx context.Context, tx bun.Tx) (page domain.WorkerPage, err error) {
+		log, err := readLog(ctx, tx)
+		if err == nil && query.WithCount {
+			err = s.workers(tx).matching(query.Filter).ColumnExpr("count(*)").Scan(ctx, &page.Count)
 		}
-		page.Cursor = board.Span.Head
-		if query.WithCount {
-			if err := s.matching(tx, query.Filter).ColumnExpr("count(*)").Scan(ctx, &page.Count); err != nil {
-				return err
-			}
+		if err == nil && len(totalOrder(query.Order)) == 1 && len(query.Filter.IDs)+len(query.Filter.Authorities) == 0 {
+			err = s.preferIndexes(ctx, tx)
 		}
-		page.Workers, err = s.readWorkers(ctx, tx, query)
-		return err
+		if err == nil {
+			page.Workers, page.More, err = s.workers(tx).page(ctx, query)
+		}
+		page.Cursor = log.span().Head
+		return page, err
+	})
+}
+
+// FindWorker implements [ports.WorkerFinder].
+func (s *Store) FindWorker(ctx context.Context, id uuid.UUID) (domain.Worker, error) {
+	found, err := request(ctx, s, requestTimeout, func(ctx context.Context) ([]domain.Worker, error) {
+		found, _, err := s.workers(s.lead).page(ctx, domain.WorkerQuery{Filter: domain.WorkerFilter{IDs: []uuid.UUID{id}}, Limit: 1})
+		return found, err
 	})
 	if err != nil {
-		return domain.WorkerPage{}, err
+		return domain.Worker{}, err
 	}
-	page.Workers, page.More = cut(page.Workers, query.Limit)
-	if query.FromEnd {
-		slices.Reverse(page.Workers)
+	if len(found) == 0 {
+		return domain.Worker{}, fmt.Errorf("worker %s: %w", id, domain.ErrNotFound)
 	}
-	return page, nil
+	return found[0], nil
 }
 
-// paged asks for one row more than the limit, by which cut knows of more.
-func paged(q *bun.SelectQuery, offset, limit int) *bun.SelectQuery {
-	return q.Offset(int64(max(offset, 0))).Limit(int64(min(max(limit, 0), math.MaxInt32)) + 1)
-}
-
-func cut[T any](items []T, limit int) (page []T, more bool) {
-	if limit = max(limit, 0); len(items) > limit {
-		return items[:limit], true
-	}
-	return items, false
-}
-
-func (s *Store) readWorkers(ctx context.Context, tx bun.Tx, query domain.WorkerQuery) ([]domain.Worker, error) {
-	order := totalOrder(query.Order)
-	if len(order) == 1 && len(query.Filter.IDs)+len(query.Filter.Authorities) == 0 {
+// Overlaps implements [ports.Reader].
+func (s *Store) Overlaps(ctx context.Context, authorities []string, limit int) (map[string][]string, error) {
+	return snapshot(ctx, s, s.read, func(ctx context.Context, tx bun.Tx) (map[string][]string, error) {
 		if err := s.preferIndexes(ctx, tx); err != nil {
 			return nil, err
 		}
-	}
-	q := s.matching(tx, query.Filter).ColumnExpr("r.authority, r.document, " + s.heartbeatsColumn() +
-		", w.id IS NOT NULL, w.updated_at, " + occupiedSlotsSQL + ", " + s.filtersColumn())
-	whereBeyond(q, order, query.After, false)
-	whereBeyond(q, order, query.Before, true)
-	for _, key := range order {
-		column, _ := sortColumn(key.Field, &domain.SortKey{})
-		if key.Descending != query.FromEnd {
-			column += " DESC"
-		}
-		q.OrderExpr(column)
-	}
-	return fetch(ctx, tx, scanWorkers, "?", paged(q, query.Offset, query.Limit))
+		return s.workers(tx).overlaps(ctx, storableOnly(authorities), limit)
+	})
 }
 
-// scanWorkers keeps the saved id and creation time, which filters and cursors
-// go by, until an update has seen a row that somebody made anew.
-func scanWorkers(rows resultSet) ([]domain.Worker, error) {
-	var workers []domain.Worker
-	for rows.Next() {
-		var (
-			authority                     string
-			document, heartbeats, filters []byte
-			hasRow                        bool
-			updatedAt                     moment
-			occupiedSlots                 int
-		)
-		if err := rows.Scan(&authority, &document, &heartbeats, &hasRow, &updatedAt, &occupiedSlots, &filters); err != nil {
-			return nil, err
-		}
-		w, err := workerOf(authority, document, heartbeats)
+// Census implements [ports.Reader].
+func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
+	return request(ctx, s, requestTimeout, s.workers(s.read).count)
+}
+
+func (r workerRepository) page(ctx context.Context, query domain.WorkerQuery) (workers []domain.Worker, more bool, err error) {
+	var rows []joinedRows
+	q := r.matching(query.Filter).ColumnExpr("r.authority AS name, w.id, w.updated_at, w.occupied_slots").Apply(r.withState).Apply(r.withFilters)
+	if err := paged(ordered(q, query), query.Offset, query.Limit).Scan(ctx, &rows); err != nil {
+		return nil, false, err
+	}
+	rows, more = cut(rows, query.Limit)
+	for i := range rows {
+		w, err := rows[i].worker()
 		if err != nil {
-			return nil, err
-		}
-		filterRows, err := decodeFilters(filters)
-		if err != nil {
-			return nil, err
-		}
-		if hasRow {
-			w.UpdatedAt, w.OccupiedSlots = updatedAt.Time, occupiedSlots
-			_, w.OtherFilters = splitFilters(filterRows)
+			return nil, false, err
 		}
 		workers = append(workers, w)
 	}
-	return workers, rows.Err()
+	if query.FromEnd {
+		slices.Reverse(workers)
+	}
+	return workers, more, nil
 }
 
-// matching is [domain.WorkerFilter.Matches] in SQL.
-func (s *Store) matching(tx bun.Tx, f domain.WorkerFilter) *bun.SelectQuery {
-	q := tx.NewSelect().TableExpr("rollcall_workers r").Join("LEFT JOIN workers w ON w.authority = r.authority" + s.theirCollation)
-	if len(f.IDs) > 0 {
-		q.Where("r.id IN (?)", bun.List(f.IDs))
-	}
-	whereAnyOf(q, "r.authority", f.Authorities)
-	whereAnyOf(q, "r.status", f.Statuses)
-	whereAnyOf(q, "r.protocol", f.Protocols)
-	whereAnyOf(q, "r.frontend_mode", f.FrontendModes)
-	if len(f.Sources) > 0 {
-		q.Where("r.source_bits & ? <> 0", sourceBits(f.Sources...))
-	}
-	if len(f.Traffics) > 0 {
-		q.Where("r.traffic_bits & ? <> 0", trafficBits(f.Traffics...))
-	}
-	if search := strings.ToLower(f.Search); !storable(search) {
-		q.Where("false")
-	} else if search != "" {
-		q.Where("?0(r.folded_authority, ?1) > 0 OR ?0(r.folded_hostname, ?1) > 0", bun.Safe(s.position), search)
-	}
-	whereIs(q, "r.cordoned", f.Cordoned)
-	whereIs(q, fmt.Sprintf("r.status = 'ALIVE' AND NOT r.cordoned AND r.traffic_bits <> 0 AND (r.slots = %d OR r.slots > %s)",
-		domain.UnlimitedSlots, occupiedSlotsSQL), f.CanTakeApp)
-	whereIs(q, fmt.Sprintf("r.status = 'ALIVE' AND r.source_bits = %d", sourceBits(domain.SourceDirect)), f.DirectOnly)
-	return q
+// Instances and filters come as JSON in their worker's row, not as Bun relations,
+// so that any number of workers takes one statement.
+
+func (r workerRepository) withState(q *bun.SelectQuery) *bun.SelectQuery {
+	return q.ColumnExpr("r.document").ColumnExpr("(?) AS instances", r.db.NewSelect().Model((*instanceRow)(nil)).
+		ColumnExpr(r.jsonList+"("+r.jsonObject+"('Backend', backend, 'InstanceID', instance_id, 'SeenAt', seen_at, 'HeardAt', heard_at))").
+		Where("i.authority = r.authority").Where("i.seen_at IS NOT NULL OR i.heard_at IS NOT NULL"))
 }
 
-func whereAnyOf[T ~string](q *bun.SelectQuery, column string, wanted []T) {
-	if values := storableOnly(wanted); len(values) > 0 {
-		q.Where(column+" IN (?)", bun.List(values))
-	} else if len(wanted) > 0 {
-		q.Where("false")
-	}
+func (r workerRepository) withFilters(q *bun.SelectQuery) *bun.SelectQuery {
+	return q.ColumnExpr("(?) AS filters", r.db.NewSelect().Model((*filterRow)(nil)).
+		ColumnExpr(r.jsonList+"("+r.jsonObject+"('ID', id, 'Key', property_name, 'Value', property_value))").Where("f.worker = w.id"))
 }
 
-func whereIs(q *bun.SelectQuery, condition string, wanted *bool) {
-	switch {
-	case wanted == nil:
-	case *wanted:
-		q.Where(condition)
-	default:
-		q.Where("NOT (" + condition + ")")
-	}
+// selectJoined reads whole rows under the authorities that names yields. It leaves
+// out those that no table has.
+func (r workerRepository) selectJoined(rows *[]*joinedRows, names bun.Query) *bun.SelectQuery {
+	return r.db.NewSelect().With("n", names).Model(rows).ModelTableExpr("n").
+		Join("LEFT JOIN rollcall_workers r ON r.authority = n.authority").
+		Join("LEFT JOIN workers w ON w.authority = n.authority").
+		ColumnExpr("?TableColumns, n.authority AS name, r.imprint AS saved_fingerprint, " + rowFingerprintSQL + " AS row_fingerprint").
+		Apply(r.withState).Apply(r.withFilters).Where("r.authority IS NOT NULL OR w.id IS NOT NULL")
 }
 
-// totalOrder ends with the authority, after which no key can matter.
-func totalOrder(order []domain.Order) []domain.Order {
-	order = append(slices.Clone(order), domain.Order{Field: domain.ByAuthority})
-	return order[:slices.IndexFunc(order, func(o domain.Order) bool { return o.Field == domain.ByAuthority })+1]
+// lock loads workers for an update, and locks their workers rows where it can.
+func (r workerRepository) lock(ctx context.Context, authorities []string) (map[string]*joinedRows, error) {
+	if len(authorities) == 0 {
+		return nil, nil
+	}
+	names := make([]struct{ Authority string }, len(authorities))
+	for i, authority := range authorities {
+		names[i].Authority = authority
+	}
+	var rows []*joinedRows
+	err := r.selectJoined(&rows, r.db.NewValues(&names)).ColumnExpr(r.rowIsBusy + " AS busy").Scan(ctx)
+	return byName(rows), err
 }
 
-// sortColumn returns a field's SQL, and the key's value of it.
-func sortColumn(field domain.OrderField, key *domain.SortKey) (column string, value any) {
-	text := func(s string) string { return domain.Storable(s, math.MaxInt) }
-	switch field {
-	case domain.ByHostname:
-		return "r.hostname", text(key.Hostname)
-	case domain.ByStatus:
-		return "r.status", text(string(key.Status))
-	case domain.ByStatusChangedAt:
-		return "r.status_changed_at", bound(timeOf(key.StatusChangedAt.UnixMicro()))
-	case domain.ByOccupiedSlots:
-		return occupiedSlotsSQL, key.OccupiedSlots
-	case domain.ByNodes:
-		return "r.nodes", key.Nodes
-	case domain.ByCreatedAt:
-		return "r.created_at", bound(timeOf(key.CreatedAt.UnixMicro()))
-	default:
-		return "r.authority", text(key.Authority)
+// all loads every worker. migrated is false while only Backend.AI's tables exist.
+func (r workerRepository) all(ctx context.Context, migrated bool) (map[string]*joinedRows, error) {
+	var rows []*joinedRows
+	q := r.db.NewSelect().Model(&rows).ColumnExpr("?TableColumns, w.authority AS name").Apply(r.withFilters)
+	if migrated {
+		q = r.selectJoined(&rows, r.db.NewRaw("SELECT authority FROM workers UNION SELECT authority"+r.theirCollation+" FROM rollcall_workers"))
 	}
+	err := q.Scan(ctx)
+	return byName(rows), err
 }
 
-// whereBeyond keeps the workers that sort after key, or before it.
-func whereBeyond(q *bun.SelectQuery, order []domain.Order, key *domain.SortKey, before bool) {
-	if key == nil {
-		return
+func byName(rows []*joinedRows) map[string]*joinedRows {
+	found := make(map[string]*joinedRows, len(rows))
+	for _, row := range rows {
+		found[row.Name] = row
 	}
-	var condition any = bun.Safe("false")
-	for _, o := range slices.Backward(order) {
-		column, value := sortColumn(o.Field, key)
-		beyond := ">"
-		if o.Descending != before {
-			beyond = "<"
+	return found
+}
+
+func (r workerRepository) save(saves []*save) statements {
+	writes := insert(r.db, gather(saves, func(s *save) []*workerRow { return s.newRows }))
+	if rows := gather(saves, func(s *save) []*workerRow { return s.changedRows }); len(rows) > 0 {
+		writes = append(writes, r.db.NewUpdate().Model(&rows).Bulk())
+	}
+	if rows := gather(saves, func(s *save) []*stateRow { return s.changedStates }); len(rows) > 0 {
+		writes = append(writes, upsert(r.db, &rows))
+	}
+	return slices.Concat(writes,
+		insert(r.db, gather(saves, func(s *save) []*stateRow { return s.newStates })),
+		remove(r.db, gather(saves, func(s *save) []*filterRow { return s.removedFilters })),
+		insert(r.db, gather(saves, func(s *save) []*filterRow { return s.newFilters })))
+}
+
+func (r workerRepository) overlaps(ctx context.Context, authorities []string, limit int) (map[string][]string, error) {
+	overlaps := map[string][]string{}
+	if len(authorities) == 0 || limit <= 0 {
+		return overlaps, nil
+	}
+	others := r.db.NewSelect().TableExpr("rollcall_workers o").ColumnExpr("o.authority").
+		Where("o.host_hash = r.host_hash AND o.port_start <= r.port_end AND o.port_end >= r.port_start").
+		Where("o.folded_hostname = r.folded_hostname AND o.authority <> r.authority").
+		OrderExpr("o.port_start DESC").Limit(int64(limit))
+	var rows []struct {
+		Authority string
+		Others    []string
+	}
+	err := r.db.NewSelect().Model((*stateRow)(nil)).Column("authority").
+		ColumnExpr("(SELECT "+r.jsonList+"(authority) FROM (?) others) AS others", others).
+		Where("r.authority IN (?)", bun.List(authorities)).Order("authority").Scan(ctx, &rows)
+	for _, row := range rows {
+		if slices.Sort(row.Others); len(row.Others) > 0 {
+			overlaps[row.Authority] = row.Others
 		}
-		if o.Field == domain.ByAuthority {
-			condition = bun.SafeQuery(column+beyond+" ?", value)
-		} else {
-			condition = bun.SafeQuery(column+beyond+" ? OR ("+column+" = ? AND (?))", value, value, condition)
-		}
 	}
-	q.Where("?", condition)
+	return overlaps, err
+}
+
+func (r workerRepository) count(ctx context.Context) (c domain.WorkerCounts, err error) {
+	q := r.db.NewSelect().Model((*stateRow)(nil))
+	for _, condition := range []string{
+		"status = 'ALIVE'", "status = 'LOST'", "status = 'TERMINATED'", "cordoned", "status = 'ALIVE' AND mirrored",
+		"status = 'ALIVE' AND NOT mirrored AND source_bits = ?", "status = 'ALIVE' AND NOT mirrored AND source_bits & ? = 0",
+	} {
+		q.ColumnExpr("count(*) FILTER (WHERE "+condition+")", sourceBits(domain.SourceDirect))
+	}
+	err = q.Scan(ctx, &c.Alive, &c.Lost, &c.Terminated, &c.Cordoned, &c.Mirrored, &c.DirectOnly, &c.DiscoveredOnly)
+	c.Both = c.Alive - c.Mirrored - c.DirectOnly - c.DiscoveredOnly
+	return c, err
+}
+
+// drifted returns the authorities whose fingerprint is not the saved one.
+func (r workerRepository) drifted(ctx context.Context) (authorities []string, err error) {
+	filters := r.db.NewSelect().Model((*filterRow)(nil)).ColumnExpr("worker, " + filtersFingerprintSQL + " AS fingerprint").Group("worker")
+	err = r.db.NewSelect().Model((*workerRow)(nil)).ColumnExpr("coalesce(w.authority, r.authority)").
+		Join("LEFT JOIN (?) f ON f.worker = w.id", filters).
+		Join("FULL JOIN rollcall_workers r ON r.authority = w.authority").
+		Where("r.imprint IS NULL").
+		WhereOr("r.imprint <> CASE WHEN w.id IS NULL THEN '' ELSE "+rowFingerprintSQL+" || coalesce(f.fingerprint, '') END").
+		Scan(ctx, &authorities)
+	return authorities, err
+}
+
+func (r workerRepository) cordonsExpiredBy(ctx context.Context, now time.Time) (authorities []string, err error) {
+	err = r.db.NewSelect().Model((*stateRow)(nil)).Column("authority").
+		Where("cordon_expires_at <= ?", now).Order("cordon_expires_at").Scan(ctx, &authorities)
+	return authorities, err
 }

@@ -1,0 +1,61 @@
+package bunstore
+
+import (
+	"bytes"
+	"database/sql/driver"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/uptrace/bun/schema"
+)
+
+// A fingerprint is a workers row and its filter rows as one text, which SQL and Go
+// both compute. Comparing it with the saved one finds drift in one statement,
+// however odd a row's values are. Each value ends in a bar, except the booleans,
+// which come last, as digits.
+
+const filtersFingerprintSQL = `string_agg(concat('|', property_name, '=', property_value), '' ORDER BY id)`
+
+var fingerprintValues, fingerprintFlags, rowFingerprintSQL = func() (values, flags []*schema.Field, sql string) {
+	var valuesSQL, flagsSQL []string
+	for _, column := range columnsOf[workerRow]() {
+		switch {
+		case column.SkipUpdate() || column.Name == "updated_at": // not ours to repair
+		case column.IndirectType.Kind() == reflect.Bool:
+			flags, flagsSQL = append(flags, column), append(flagsSQL, "CAST(w."+column.Name+" AS integer)")
+		default:
+			values, valuesSQL = append(values, column), append(valuesSQL, "w."+column.Name, "'|'")
+		}
+	}
+	return values, flags, "concat(" + strings.Join(append(valuesSQL, flagsSQL...), ", ") + ")"
+}()
+
+func (r *workerRow) fingerprint() string {
+	text, row := make([]byte, 0, 256), reflect.ValueOf(r).Elem()
+	for _, column := range fingerprintValues {
+		if !column.NullZero || !column.HasZeroValue(row) {
+			// Every field is of a type that the driver takes.
+			if value, _ := driver.DefaultParameterConverter.ConvertValue(column.Value(row).Interface()); value != nil {
+				text = fmt.Append(text, value)
+			}
+		}
+		text = append(text, '|')
+	}
+	for _, column := range fingerprintFlags {
+		if text = append(text, '0'); column.Value(row).Bool() {
+			text[len(text)-1] = '1'
+		}
+	}
+	return string(text)
+}
+
+func filtersFingerprint(rows []*filterRow) string {
+	slices.SortFunc(rows, func(a, b *filterRow) int { return bytes.Compare(a.ID[:], b.ID[:]) })
+	var text strings.Builder
+	for _, row := range rows {
+		text.WriteString("|" + row.Key + "=" + row.Value)
+	}
+	return text.String()
+}
