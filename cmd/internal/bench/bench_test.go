@@ -65,6 +65,7 @@ func medians(bySize map[int]samples) map[int]float64 {
 type run struct {
 	*coordinator
 	t         testing.TB
+	program   harness.Program
 	postgres  *pgtest.Server
 	store     store
 	announcer ports.Announcer

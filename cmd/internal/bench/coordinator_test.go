@@ -31,7 +31,7 @@ type coordinator struct {
 
 var elected = regexp.MustCompile(`time=(\S+) level=INFO msg="leading discovery"`)
 
-func startCoordinator(t testing.TB, postgres *pgtest.Server, s store, workers int) *coordinator {
+func startCoordinator(t testing.TB, program harness.Program, postgres *pgtest.Server, s store, workers int) *coordinator {
 	database := postgres.NewDatabase(t)
 	args := []string{"--database", database.URL(), "--discovery", s.URL()}
 	if *pprofListen != "" {
@@ -39,7 +39,9 @@ func startCoordinator(t testing.TB, postgres *pgtest.Server, s store, workers in
 	}
 	c := &coordinator{t: t, db: database.Connect(t)}
 	c.exec("CHECKPOINT")
-	c.Coordinator = harness.StartCoordinator(t, args...)
+	c.Coordinator = harness.NewCoordinator(t, args...)
+	c.Program = program
+	c.Start()
 	// One statement waits inside the database, so that polling costs the sync next to nothing.
 	c.exec(fmt.Sprintf(`DO $$ BEGIN
 		WHILE (SELECT head FROM rollcall_log) < %d AND clock_timestamp() < now() + '5 min' LOOP PERFORM pg_sleep(0.002); END LOOP;

@@ -20,7 +20,7 @@ func (r *run) measureFirstSync(size, rounds int) (s firstSync) {
 		if r.coordinator != nil {
 			r.Stop()
 		}
-		r.coordinator = startCoordinator(r.t, r.postgres, r.store, size)
+		r.coordinator = startCoordinator(r.t, r.program, r.postgres, r.store, size)
 		s.ours = append(s.ours, r.firstSync)
 		r.Pause() // its polls must not slow the floor
 		s.rawRead = append(s.rawRead, r.timeRawRead(size))

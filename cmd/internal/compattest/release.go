@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -31,12 +32,25 @@ func Root(t testing.TB) string {
 // Release is the path of one release's folder.
 type Release string
 
+func folders(t testing.TB) (dir string, folders []os.DirEntry) {
+	t.Helper()
+	dir = filepath.Join(Root(t), testdata)
+	folders, err := os.ReadDir(dir)
+	must(t, err)
+	return dir, folders
+}
+
+// Latest returns the newest release. They are numbered from 1.
+func Latest(t testing.TB) Release {
+	t.Helper()
+	dir, all := folders(t)
+	return Release(filepath.Join(dir, "release-"+strconv.Itoa(len(all))))
+}
+
 // EachRelease runs test as a subtest for every release.
 func EachRelease(t *testing.T, test func(*testing.T, Release)) {
 	t.Helper()
-	dir := filepath.Join(Root(t), testdata)
-	folders, err := os.ReadDir(dir)
-	must(t, err)
+	dir, folders := folders(t)
 	for _, folder := range folders {
 		t.Run(folder.Name(), func(t *testing.T) {
 			t.Cleanup(func() {
