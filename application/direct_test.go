@@ -91,6 +91,31 @@ func TestDirectTimeoutsStartAfreshAfterWeCouldNotListen(t *testing.T) {
 	}
 }
 
+func TestDirectTimeoutSparesAnInstanceThatRegistersAgainMeanwhile(t *testing.T) {
+	for _, instanceID := range []string{"edge/1", domain.InstanceIDOfAddress("192.0.2.1")} {
+		withFleet(t, func(t *testing.T, f *fleet) {
+			follower, record := f.start(), recordOf("edge")
+			record.InstanceID = instanceID
+			register := func() {
+				if _, err := follower.Register(t.Context(), record); err != nil {
+					t.Error(err)
+				}
+			}
+			register()
+			f.store.afterOverdue.Store(new(func(overdue ports.Overdue) {
+				if len(overdue.Silent) > 0 {
+					f.store.afterOverdue.Store(nil)
+					register()
+				}
+			}))
+			f.wait(2 * timeout)
+			f.expect("edge", registered)
+			f.wait(5 * time.Second)
+			f.expect("edge", registered, expired)
+		})
+	}
+}
+
 func TestHeartbeatsThatCannotBeSavedAreNotSilence(t *testing.T) {
 	withFleet(t, func(_ *testing.T, f *fleet) {
 		f.keepBeating(f.node, f.register("edge/1"), "edge/1")

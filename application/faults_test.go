@@ -139,6 +139,8 @@ type faultyStore struct {
 	down, loseReplies, deaf, refuseHeartbeats, refuseLeaders atomic.Bool
 	// refusals holds, by authority, a func(domain.Outcome) error.
 	refusals sync.Map
+	// afterOverdue, if set, runs between the check for timeouts and their commit.
+	afterOverdue atomic.Pointer[func(ports.Overdue)]
 	// writes counts the calls that would write a row, and loads the workers locked.
 	writes, loads atomic.Int64
 }
@@ -236,5 +238,9 @@ func (l faultyLeadership) Remember(ctx context.Context, memo ports.Memo) error {
 }
 
 func (l faultyLeadership) Overdue(ctx context.Context, silence time.Duration, now time.Time) (ports.Overdue, error) {
-	return unless(l.store, func() (ports.Overdue, error) { return l.Leadership.Overdue(ctx, silence, now) })
+	overdue, err := unless(l.store, func() (ports.Overdue, error) { return l.Leadership.Overdue(ctx, silence, now) })
+	if after := l.store.afterOverdue.Load(); after != nil {
+		(*after)(overdue)
+	}
+	return overdue, err
 }
