@@ -22,8 +22,9 @@ lint: ## Vet and lint the Go code, tests included
 	go vet $(RACE) ./...
 	CGO_ENABLED=0 $(GOLANGCI_LINT) run --allow-serial-runners
 
-generate: ## Regenerate the GraphQL code from graph/schema
+generate: ## Regenerate the GraphQL server and the Go client from graph/schema
 	go tool gqlgen generate
+	go tool genqlient cmd/internal/client/genqlient.yaml
 
 $(BROWSER)/node_modules: $(BROWSER)/package-lock.json
 	cd $(BROWSER) && npm ci --prefer-offline --no-audit --no-fund

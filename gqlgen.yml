@@ -1,4 +1,4 @@
-# Run `go tool gqlgen` after a change to the schema. The resolvers are written by hand.
+# Run `make generate web` after a change to the schema. The resolvers are written by hand.
 schema:
   - graph/schema/*.graphqls
 exec:

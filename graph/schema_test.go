@@ -79,7 +79,7 @@ func TestGeneratedCodeHasTheCurrentSchema(t *testing.T) {
 	formatter.NewFormatter(&written).FormatSchema(loadSchema(t, "schema/*.graphqls"))
 	formatter.NewFormatter(&served).FormatSchema(servedSchema())
 	if written.String() != served.String() {
-		t.Error("the schema files have changed: run `go tool gqlgen`")
+		t.Error("the schema files have changed: run `make generate web`")
 	}
 }
 

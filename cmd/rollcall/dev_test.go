@@ -35,7 +35,7 @@ func TestDevShowsWorkersComingAndGoingAndHowToJoin(t *testing.T) {
 
 	var story []string
 	dev.Await("workers to join, leave, crash and return", func() bool {
-		events, _ := api.History(t.Context(), client.Variables{"kind": "STATUS"}, 0)
+		events, _ := api.History(t.Context(), &client.WorkerEventFilter{Kind: []string{"STATUS"}}, 0)
 		story = nil
 		for _, e := range events {
 			story = append(story, e.Authority+" "+*e.Reason)

@@ -106,6 +106,16 @@ func TestImportRulesCatchEachKindOfFault(t *testing.T) {
 	}
 }
 
+func TestBinaryLinksNoGenerator(t *testing.T) {
+	t.Parallel()
+	generators := []string{"github.com/Khan/genqlient/generate", "github.com/99designs/gqlgen/codegen", "golang.org/x/tools"}
+	for _, path := range goList(t, "-deps", "./cmd/rollcall") {
+		if slices.ContainsFunc(generators, func(generator string) bool { return strings.HasPrefix(path, generator) }) {
+			t.Errorf("rollcall links %s, which only generates code", path)
+		}
+	}
+}
+
 func TestAnnouncingLinksNoServerOrDatabase(t *testing.T) {
 	t.Parallel()
 	announcer := goList(t, "-deps", "./application", "./adapters/redis", "./adapters/etcd", "./adapters/direct")

@@ -1,5 +1,11 @@
 // Package client calls a coordinator's GraphQL API, for the command line and for
 // tests. A Client is safe for concurrent use.
+//
+// genqlient generates the types and the calls from operations.graphql. Its
+// transports are not used: the HTTP one reads a reply of any size and takes any
+// JSON for a result, and the WebSocket one sends no ping, fails on a pong and
+// drops the code of an "error" message, so a watch could neither notice silence
+// nor tell when to give up.
 package client
 
 import (
@@ -15,6 +21,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/Khan/genqlient/graphql"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -61,7 +69,7 @@ func Code(err error) string {
 	return ""
 }
 
-// Variables are the values of an operation's variables.
+// Variables are those of an operation that is not in operations.graphql.
 type Variables map[string]any
 
 type Config struct {
@@ -101,8 +109,8 @@ func New(config Config) (*Client, error) {
 func (c *Client) Address() string { return c.endpoint.Redacted() }
 
 type operation struct {
-	Query     string    `json:"query"`
-	Variables Variables `json:"variables,omitempty"`
+	Query     string `json:"query"`
+	Variables any    `json:"variables,omitempty"`
 }
 
 type result struct {
@@ -120,8 +128,13 @@ func (r result) into(data any) error {
 	return json.Unmarshal(r.Data, data)
 }
 
+// MakeRequest implements [graphql.Client] for the generated calls.
+func (c *Client) MakeRequest(ctx context.Context, request *graphql.Request, response *graphql.Response) error {
+	return c.Do(ctx, request.Query, request.Variables, response.Data)
+}
+
 // Do runs a query or mutation, and decodes its data into data unless that is nil.
-func (c *Client) Do(ctx context.Context, query string, variables Variables, data any) error {
+func (c *Client) Do(ctx context.Context, query string, variables, data any) error {
 	body, err := json.Marshal(operation{query, variables})
 	if err != nil {
 		return err
@@ -142,7 +155,7 @@ func (c *Client) Do(ctx context.Context, query string, variables Variables, data
 
 	var answer result
 	err = json.NewDecoder(io.LimitReader(reply.Body, maxReplyBytes)).Decode(&answer)
-	// Backend.AI's errors have a "data" too.
+	// Backend.AI's error replies have a "data" key too, so only status 200 makes data a result.
 	if err != nil || answer.Errors == nil && (answer.Data == nil || reply.StatusCode != http.StatusOK) {
 		if ctx.Err() != nil {
 			return c.unreachable(context.Cause(ctx))

@@ -15,7 +15,7 @@ import (
 	"github.com/coder/websocket/wsjson"
 )
 
-// defaultSilence is three pings.
+// defaultSilence gives a ping every 5 s, and lets two go unanswered.
 const defaultSilence = 15 * time.Second
 
 // Close codes of graphql-transport-ws.
@@ -32,7 +32,7 @@ type message struct {
 
 // Subscribe runs a subscription on one WebSocket. It yields nil data once the
 // subscription has been sent, then the data of each result, and last an error.
-func (c *Client) Subscribe(ctx context.Context, query string, variables Variables) iter.Seq2[json.RawMessage, error] {
+func (c *Client) Subscribe(ctx context.Context, query string, variables any) iter.Seq2[json.RawMessage, error] {
 	return func(yield func(json.RawMessage, error) bool) {
 		if err := c.stream(ctx, operation{query, variables}, func(data json.RawMessage) bool { return yield(data, nil) }); err != nil {
 			yield(nil, err)
@@ -114,21 +114,21 @@ func (c *Client) dial(ctx context.Context) (*websocket.Conn, error) {
 }
 
 func (c *Client) read(ctx context.Context, conn *websocket.Conn) (m message, err error) {
-	patient, cancel := context.WithTimeout(ctx, c.config.Silence)
+	readCtx, cancel := context.WithTimeout(ctx, c.config.Silence)
 	defer cancel()
-	err = wsjson.Read(patient, conn, &m)
+	err = wsjson.Read(readCtx, conn, &m)
 	closed, _ := errors.AsType[websocket.CloseError](err)
 	switch {
 	case err == nil:
 	case closed.Code == closeUnauthorized || closed.Code == closeForbidden:
 		err = newError(Unauthenticated, closed.Reason)
-	case ctx.Err() == nil && patient.Err() != nil:
+	case ctx.Err() == nil && readCtx.Err() != nil:
 		err = fmt.Errorf("the coordinator has been silent for %s", c.config.Silence)
 	}
 	return m, err
 }
 
-// ping leaves it to the reader to notice a broken connection.
+// ping ignores a failed write, since read then fails too.
 func (c *Client) ping(ctx context.Context, conn *websocket.Conn) {
 	ticker := time.NewTicker(c.config.Silence / 3)
 	defer ticker.Stop()

@@ -21,18 +21,15 @@ type Watch struct {
 	Kinds     []string
 }
 
-var watchQuery = `subscription($after: String, $authority: String, $kind: [WorkerEventKind!]) {
-	workerChanged(after: $after, authority: $authority, kind: $kind) { event ` + selection[Event]() + ` } }`
-
-// Watch passes each event to handle, once and in order, and reconnects whenever
-// it must. It ends with ctx, with handle's error, or with a refusal that no retry
-// can cure, such as an expired cursor.
+// Watch passes each event to handle, once and in order, and resumes from the last
+// cursor when the connection breaks. It ends with ctx, with handle's error, or with
+// an error that a retry would repeat, such as an expired cursor.
 func (c *Client) Watch(ctx context.Context, w Watch, log *slog.Logger, handle func(Event) error) error {
 	pause, interrupted := firstPause, false
 	for {
 		began := time.Now()
-		variables := Variables{"after": w.After, "authority": orNull(w.Authority), "kind": w.Kinds}
-		for data, err := range c.Subscribe(ctx, watchQuery, variables) {
+		variables := __watchEventsInput{After: w.After, Authority: orNull(w.Authority), Kind: w.Kinds}
+		for data, err := range c.Subscribe(ctx, watchEvents_Operation, variables) {
 			switch code := Code(err); {
 			case ctx.Err() != nil:
 				return ctx.Err()
@@ -49,7 +46,7 @@ func (c *Client) Watch(ctx context.Context, w Watch, log *slog.Logger, handle fu
 				}
 				interrupted = false
 			default:
-				var next struct{ WorkerChanged struct{ Event Event } }
+				var next watchEventsResponse
 				if err := json.Unmarshal(data, &next); err != nil {
 					return err
 				}
@@ -71,9 +68,9 @@ func (c *Client) Watch(ctx context.Context, w Watch, log *slog.Logger, handle fu
 	}
 }
 
-func orNull(text string) any {
+func orNull(text string) *string {
 	if text == "" {
 		return nil
 	}
-	return text
+	return &text
 }

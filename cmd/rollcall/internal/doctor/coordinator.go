@@ -72,7 +72,7 @@ func (e *exam) checkItsBackends(status client.Status) {
 }
 
 func (e *exam) checkItsWorkers(ctx context.Context) {
-	workers, err := e.api.Workers(ctx, client.Variables{"status": domain.Alive})
+	workers, err := e.api.Workers(ctx, &client.WorkerFilter{Status: []string{string(domain.Alive)}})
 	if err != nil {
 		e.add(fail, "coordinator", "%v", operate.Advise(err))
 		return

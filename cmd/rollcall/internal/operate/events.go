@@ -41,12 +41,12 @@ type History struct {
 }
 
 func (c *History) Run(ctx context.Context, out io.Writer) error {
-	filter := client.Variables{"kind": enums(c.Kind)}
+	filter := &client.WorkerEventFilter{Kind: enums(c.Kind)}
 	if c.Authority != "" {
-		filter["authority"] = []string{c.Authority}
+		filter.Authority = []string{c.Authority}
 	}
 	if c.Since > 0 {
-		filter["since"] = time.Now().Add(-c.Since)
+		filter.Since = new(time.Now().Add(-c.Since))
 	}
 	return show(&c.Connection, out, func(api *client.Client) ([]client.Event, error) {
 		events, err := api.History(ctx, filter, c.Limit)

@@ -38,10 +38,10 @@ func (c *Workers) Run(ctx context.Context, out io.Writer) error {
 		draw = drawInFull
 	}
 	return show(&c.Connection, out, func(api *client.Client) ([]client.Worker, error) {
-		workers, err := api.Workers(ctx, client.Variables{
-			"authority": c.Authorities, "status": enums(c.Status), "source": enums(c.Source),
-			"protocol": enums(c.AppProtocol), "frontendMode": enums(c.Mode), "traffic": enums(c.Traffic),
-			"search": c.Search, "cordoned": c.Cordoned, "canTakeApp": c.CanTakeApp, "directOnly": c.DirectOnly,
+		workers, err := api.Workers(ctx, &client.WorkerFilter{
+			Authority: c.Authorities, Status: enums(c.Status), Source: enums(c.Source),
+			Protocol: enums(c.AppProtocol), FrontendMode: enums(c.Mode), Traffic: enums(c.Traffic),
+			Search: &c.Search, Cordoned: c.Cordoned, CanTakeApp: c.CanTakeApp, DirectOnly: c.DirectOnly,
 		})
 		if err == nil && len(workers) == 0 && len(c.Authorities) > 0 {
 			err = noSuchWorker(c.Authorities...)
