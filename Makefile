@@ -30,8 +30,8 @@ $(BROWSER)/node_modules: $(BROWSER)/package-lock.json
 	cd $(BROWSER) && npm ci --prefer-offline --no-audit --no-fund
 	@touch $@
 
-web: $(BROWSER)/node_modules ## Type-check and rebuild the committed browser bundle
-	cd $(BROWSER) && npm run typecheck && npm run build
+web: $(BROWSER)/node_modules ## Regenerate the browser's types, type-check, and rebuild the committed bundle
+	cd $(BROWSER) && npm run generate && npm run typecheck && npm run build
 
 web-test: build $(BROWSER)/node_modules ## Test the pages in Chromium
 	cd $(BROWSER) && BINARY=$(CURDIR)/rollcall npm test

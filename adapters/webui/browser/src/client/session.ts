@@ -1,5 +1,7 @@
 import { type Client, createClient } from "graphql-ws";
-import type { Operation } from "./operations.ts";
+
+/** A GraphQL document that carries the types of its answer and its variables. */
+export type Operation<Answer, Variables> = string & { readonly types?: [Answer, Variables] };
 
 const pingInterval = 5000;
 const pongTimeout = 10_000;

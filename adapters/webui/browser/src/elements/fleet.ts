@@ -4,7 +4,7 @@ import { live } from "lit/directives/live.js";
 import { Feed } from "../client/feed.ts";
 import { keptEvents, Roster } from "../client/roster.ts";
 import type { Session } from "../client/session.ts";
-import type { Discovery, Row } from "../client/types.ts";
+import { type Discovery, DiscoverySource, type Row } from "../client/types.ts";
 import { arrange, formatView, groups, parseView, sortOf, type View } from "../client/view.ts";
 import { every } from "../client/wait.ts";
 import { fleetStyles } from "./fleet-styles.ts";
@@ -12,7 +12,7 @@ import { LiveElement } from "./live-element.ts";
 import { badge, eventList } from "./parts.ts";
 import { shared } from "./styles.ts";
 import type { RollcallTable } from "./table.ts";
-import { count, doubts, number } from "./words.ts";
+import { count, doubts, number, sourceName } from "./words.ts";
 
 // Slot use and warnings change without an event.
 const visibleInterval = 5000;
@@ -29,7 +29,11 @@ const tiles = [
 ];
 
 const menus = {
-  source: { redis: "Redis", etcd: "etcd", direct: "Direct", "direct-only": "Direct only" },
+  source: {
+    ...Object.fromEntries(Object.values(DiscoverySource).map((source) => [source.toLowerCase(), sourceName(source)])),
+    direct: "Direct",
+    "direct-only": "Direct only",
+  },
   protocol: { http: "HTTP", http2: "HTTP2", grpc: "GRPC", tcp: "TCP", preopen: "PREOPEN", vnc: "VNC", rdp: "RDP" },
   mode: { port: "Port", wildcard_domain: "Wildcard domain" },
   traffic: { interactive: "Interactive", inference: "Inference" },

@@ -1,12 +1,12 @@
 // Small pieces that several elements show. Inline styles are set as the
 // property `.style`, which a strict Content Security Policy allows.
 import { html, nothing } from "lit";
-import type { Health, Status, Summary, WorkerEvent } from "../client/types.ts";
+import type { DiscoveryHealth, Summary, WorkerEvent, WorkerStatus } from "../client/types.ts";
 import { duration, happening, literal, moment, number } from "./words.ts";
 
 const tones = { ALIVE: "good", HEALTHY: "good", DEGRADED: "warn", LOST: "bad", UNAVAILABLE: "bad", TERMINATED: "off" };
 
-export function badge(value: Status | Health) {
+export function badge(value: WorkerStatus | DiscoveryHealth) {
   return html`<span class="badge ${tones[value]}">${value}</span>`;
 }
 

@@ -6,7 +6,7 @@ import type { Backend, Discovery, Migration } from "../client/types.ts";
 import { LiveElement } from "./live-element.ts";
 import { ago, badge } from "./parts.ts";
 import { shared } from "./styles.ts";
-import { count, doubts, duration, literal, number, sourceNames } from "./words.ts";
+import { count, doubts, duration, literal, number, sourceName } from "./words.ts";
 
 const listedRecords = 100;
 
@@ -75,7 +75,7 @@ export class RollcallStatus extends LiveElement {
 
   #renderBackend(backend: Backend) {
     return html`<li class="card">
-      <div class="line"><b>${sourceNames[backend.source]}</b><span class="end">${badge(backend.health)}</span></div>
+      <div class="line"><b>${sourceName(backend.source)}</b><span class="end">${badge(backend.health)}</span></div>
       <code>${backend.address}</code>
       <p class="muted">
         ${count(backend.records, "record")} · listed ${ago(backend.lastSuccessAt, this.now)} · ${backend.hints ?? "polling only"}
@@ -92,7 +92,7 @@ export class RollcallStatus extends LiveElement {
       ${rejectedRecords.slice(0, listedRecords).map((record) => html`<div class="card">
         <div class="line">
           <b>${literal(record.authority ?? "Unknown worker")}</b>
-          <span class="end muted">${sourceNames[record.source]}${record.since ? html` · ${ago(record.since, this.now)}` : nothing}</span>
+          <span class="end muted">${sourceName(record.source)}${record.since ? html` · ${ago(record.since, this.now)}` : nothing}</span>
         </div>
         <p>${record.reason}</p>
         <p class="muted"><code>${literal(record.key)}</code></p>

@@ -1,9 +1,14 @@
 // How values read on screen.
-import type { Discovery, Reason, Source, Summary, WorkerEvent } from "../client/types.ts";
+import type { Discovery, DiscoverySource, StatusChangeReason, Summary, WorkerEvent } from "../client/types.ts";
 
-export const sourceNames: Record<Source, string> = { REDIS: "Redis", ETCD: "etcd", DIRECT: "direct" };
+const sourceNames: Partial<Record<DiscoverySource, string>> = { REDIS: "Redis", ETCD: "etcd", DIRECT: "direct" };
 
-export const reasonNames: Record<Reason, string> = {
+/** A source without a display name reads as the schema spells it. */
+export function sourceName(source: DiscoverySource): string {
+  return sourceNames[source] ?? source;
+}
+
+export const reasonNames: Record<StatusChangeReason, string> = {
   DISCOVERED: "discovered",
   REGISTERED: "registered",
   RECOVERED: "recovered",
@@ -39,7 +44,7 @@ export function literal(text: string): string {
 }
 
 export function sources(worker: Summary): string {
-  return worker.discoverySources.map((source) => sourceNames[source]).join(" + ") || "–";
+  return worker.discoverySources.map(sourceName).join(" + ") || "–";
 }
 
 export function frontend({ portRange, wildcardDomain, wildcardTrafficPort }: Summary): string {
@@ -49,7 +54,7 @@ export function frontend({ portRange, wildcardDomain, wildcardTrafficPort }: Sum
 }
 
 export function happening(event: WorkerEvent): string {
-  if (event.reason) return reasonNames[event.reason] + (event.source ? ` (${sourceNames[event.source]})` : "");
+  if (event.reason) return reasonNames[event.reason] + (event.source ? ` (${sourceName(event.source)})` : "");
   return event.kind === "SPEC" ? `changed ${event.changedFields.join(", ")}` : (event.note ?? "");
 }
 
@@ -59,10 +64,10 @@ export function doubts(discovery: Discovery, now: number): string[] {
   if (discovery.databaseError) found.push(`The database does not answer (${discovery.databaseError}).`);
   if (discovery.writeError) found.push(`Changes cannot be saved (${discovery.writeError}).`);
   for (const { source, lastError, hold } of discovery.backends) {
-    if (lastError) found.push(`${sourceNames[source]} cannot be read, so its workers keep their last status.`);
+    if (lastError) found.push(`${sourceName(source)} cannot be read, so its workers keep their last status.`);
     else if (hold) {
       const left = duration(Date.parse(hold.until) - now);
-      found.push(`${sourceNames[source]} is in doubt (${hold.reason}), so missing workers keep their status for ${left} more.`);
+      found.push(`${sourceName(source)} is in doubt (${hold.reason}), so missing workers keep their status for ${left} more.`);
     }
   }
   if (found.length === 0 && discovery.health !== "HEALTHY") found.push("Discovery has not listed every backend lately.");

@@ -3,13 +3,13 @@ import { property, state } from "lit/decorators.js";
 import { Feed } from "../client/feed.ts";
 import { Cordon, Retire, Uncordon, WorkerDetail } from "../client/operations.ts";
 import { asFailure, type Session } from "../client/session.ts";
-import type { Detail, Instance, Pair } from "../client/types.ts";
+import type { Detail, Instance } from "../client/types.ts";
 import { every } from "../client/wait.ts";
 import { LiveElement } from "./live-element.ts";
 import { ago, badge, eventList, slots } from "./parts.ts";
 import { shared } from "./styles.ts";
 import { timeline, timelineStyles } from "./timeline.ts";
-import { duration, frontend, literal, moment, sourceNames, sources } from "./words.ts";
+import { duration, frontend, literal, moment, sourceName, sources } from "./words.ts";
 
 const hour = 3600;
 const windows = { "1h": hour, "24h": 24 * hour, "7d": 7 * 24 * hour };
@@ -216,7 +216,7 @@ export class RollcallWorker extends LiveElement {
 
   #renderInstance(instance: Instance) {
     return html`<div class="card">
-      <p class="line"><code>${instance.instanceId}</code><span class="end muted">${sourceNames[instance.source]}</span></p>
+      <p class="line"><code>${instance.instanceId}</code><span class="end muted">${sourceName(instance.source)}</span></p>
       <p class="muted">
         ${instance.version ? `version ${instance.version} · ` : nothing}first seen ${ago(instance.firstSeenAt, this.now)} ·
         heartbeat ${ago(instance.lastHeartbeatAt, this.now)}
@@ -235,6 +235,6 @@ export class RollcallWorker extends LiveElement {
   `];
 }
 
-function tags(pairs: Pair[]) {
+function tags(pairs: { key: string; value: string }[]) {
   return pairs.map(({ key, value }) => html`<span class="tag">${key}=${value}</span>`);
 }
