@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/connectivity"
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/record"
@@ -82,31 +82,31 @@ func (a *Announcer) Announce(ctx context.Context, r domain.Record, ttl time.Dura
 // the record, and reports whether the store then holds exactly these leaves.
 func (a *Announcer) beat(ctx context.Context, prefix string, leaves []record.Field, held lease) (bool, error) {
 	heartbeat := leaves[slices.IndexFunc(leaves, func(leaf record.Field) bool { return leaf.Name == record.HeartbeatLeaf })]
-	response, err := a.client.txn(ctx, "write the heartbeat", &pb.TxnRequest{
-		Compare: ifExists(prefix + heartbeat.Name),
-		Success: []*pb.RequestOp{putOp(prefix+heartbeat.Name, heartbeat.Value, held.id), getOp(prefix, endOf(prefix), 0)},
+	response, err := a.client.txn(ctx, "write the heartbeat", exists(prefix+heartbeat.Name), []clientv3.Op{
+		clientv3.OpPut(prefix+heartbeat.Name, heartbeat.Value, clientv3.WithLease(held.id)), clientv3.OpGet(prefix, clientv3.WithPrefix()),
 	})
 	if err != nil || !response.Succeeded {
 		return false, err
 	}
 	return slices.EqualFunc(response.Responses[1].GetResponseRange().Kvs, leaves, func(kv *mvccpb.KeyValue, leaf record.Field) bool {
-		return kv.Lease == held.id && string(kv.Key[len(prefix):]) == leaf.Name && string(kv.Value) == leaf.Value
+		return kv.Lease == int64(held.id) && string(kv.Key[len(prefix):]) == leaf.Name && string(kv.Value) == leaf.Value
 	}), nil
 }
 
 // write replaces the record. One transaction cannot delete a key and put it, so
 // it deletes what lies between the leaves.
 func (a *Announcer) write(ctx context.Context, prefix string, leaves []record.Field, held lease) error {
-	var puts, deletes []*pb.RequestOp
+	var puts, deletes []clientv3.Op
 	gap := prefix
 	for _, leaf := range leaves {
 		key := prefix + leaf.Name
-		puts, deletes = append(puts, putOp(key, leaf.Value, held.id)), append(deletes, deleteOp(gap, key))
+		puts = append(puts, clientv3.OpPut(key, leaf.Value, clientv3.WithLease(held.id)))
+		deletes = append(deletes, clientv3.OpDelete(gap, clientv3.WithRange(key)))
 		gap = key + "\x00"
 	}
-	deletes = append(deletes, deleteOp(gap, endOf(prefix)))
+	deletes = append(deletes, clientv3.OpDelete(gap, clientv3.WithRange(endOf(prefix))))
 	// etcd's limit of 128 operations applies to each nested transaction alone.
-	_, err := a.client.txn(ctx, "write the record", &pb.TxnRequest{Success: []*pb.RequestOp{nestedOp(puts), nestedOp(deletes)}})
+	_, err := a.client.txn(ctx, "write the record", nil, []clientv3.Op{clientv3.OpTxn(nil, puts, nil), clientv3.OpTxn(nil, deletes, nil)})
 	return err
 }
 
@@ -131,10 +131,10 @@ func (a *Announcer) Withdraw(ctx context.Context, r domain.Record) error {
 
 func (a *Announcer) sayGoodbye(ctx context.Context, r domain.Record, held lease) error {
 	layout := a.client.layout
-	prefix := layout.leaves(r.InstanceID)
-	_, err := a.client.txn(ctx, "say goodbye", &pb.TxnRequest{Success: []*pb.RequestOp{
-		putOp(layout.goodbyes+r.InstanceID, r.Authority, held.id), deleteOp(prefix, endOf(prefix)),
-	}})
+	_, err := a.client.txn(ctx, "say goodbye", nil, []clientv3.Op{
+		clientv3.OpPut(layout.goodbyes+r.InstanceID, r.Authority, clientv3.WithLease(held.id)),
+		clientv3.OpDelete(layout.leaves(r.InstanceID), clientv3.WithPrefix()),
+	})
 	return err
 }
 

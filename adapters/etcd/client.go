@@ -29,8 +29,8 @@ const (
 	windowSize = 4 << 20
 )
 
-// client uses clientv3's connection but makes its own requests. clientv3's would
-// wait out an outage and resume a watch unseen, and we have to report both.
+// client makes requests that fail at once while no member is connected. Those of
+// a [clientv3.Client] wait for a connection, so owner only keeps conn.
 type client struct {
 	target
 	layout layout
@@ -38,6 +38,7 @@ type client struct {
 
 	owner   *clientv3.Client
 	conn    *grpc.ClientConn
+	kv      clientv3.KV
 	session *session
 }
 
@@ -66,7 +67,8 @@ func newClient(url, group string) (*client, error) {
 		return nil, fmt.Errorf("make a client for %s: %w", target.address, err)
 	}
 	conn := owner.ActiveConnection()
-	return &client{target, newLayout(target.namespace, group), group, owner, conn, newSession(conn, target.user, target.password)}, nil
+	kv := clientv3.NewKVFromKVClient(pb.NewKVClient(conn), nil)
+	return &client{target, newLayout(target.namespace, group), group, owner, conn, kv, newSession(conn, target.user, target.password)}, nil
 }
 
 // do makes a request that is safe to repeat. Each attempt goes to the next member.
@@ -91,24 +93,37 @@ func (c *client) attempt(ctx context.Context, request func(context.Context) erro
 		return err
 	}
 	err = request(withToken(attemptCtx, token))
-	// Given a token from before its restore, etcd does not refuse: it waits.
-	if staleToken(err) || status.Code(err) == codes.DeadlineExceeded {
+	// After a restore, a request with an older token hangs instead of being refused,
+	// so a timeout drops the token too.
+	if staleToken(err) || codeOf(err) == codes.DeadlineExceeded {
 		c.session.drop(token)
 	}
 	return err
 }
 
-func (c *client) txn(ctx context.Context, action string, txn *pb.TxnRequest) (response *pb.TxnResponse, err error) {
+// txn runs then if every condition holds, and otherwise if not.
+func (c *client) txn(ctx context.Context, action string, conditions []clientv3.Cmp, then []clientv3.Op, otherwise ...clientv3.Op) (response *clientv3.TxnResponse, err error) {
 	err = c.do(ctx, action, func(ctx context.Context) error {
-		response, err = pb.NewKVClient(c.conn).Txn(ctx, txn)
+		response, err = c.kv.Txn(ctx).If(conditions...).Then(then...).Else(otherwise...).Commit()
 		return err
 	})
 	return response, err
 }
 
 func transient(err error) bool {
-	code := status.Code(err)
+	code := codeOf(err)
 	return code == codes.Unavailable || code == codes.DeadlineExceeded || staleToken(err)
+}
+
+// codeOf also finds the gRPC code of an error that clientv3 has converted.
+func codeOf(err error) codes.Code {
+	if etcdErr, ok := errors.AsType[rpctypes.EtcdError](err); ok {
+		return etcdErr.Code()
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return codes.DeadlineExceeded
+	}
+	return status.Code(err)
 }
 
 func is(err, etcdErr error) bool { return errors.Is(rpctypes.Error(err), etcdErr) }
@@ -119,7 +134,7 @@ func explain(ctx context.Context, action string, err error) error {
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return fmt.Errorf("%s: %w", action, ctx.Err())
-	case ctx.Err() != nil, errors.Is(err, context.DeadlineExceeded), status.Code(err) == codes.DeadlineExceeded:
+	case ctx.Err() != nil, codeOf(err) == codes.DeadlineExceeded:
 		return fmt.Errorf("%s: etcd did not answer in time: %w", action, context.DeadlineExceeded)
 	case is(err, rpctypes.ErrAuthFailed):
 		cause = "wrong user or password: "

@@ -3,7 +3,6 @@ package etcd
 import (
 	"bytes"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -34,28 +33,6 @@ func (l layout) split(key []byte) (instanceID, path []byte) {
 
 func endOf(prefix string) string { return clientv3.GetPrefixRangeEnd(prefix) }
 
-// getOp reads one key if end is empty, and the newest if revision is zero.
-func getOp(key, end string, revision int64) *pb.RequestOp {
-	get := &pb.RangeRequest{Key: []byte(key), RangeEnd: []byte(end), Revision: revision}
-	return &pb.RequestOp{Request: &pb.RequestOp_RequestRange{RequestRange: get}}
-}
-
-func putOp(key, value string, lease int64) *pb.RequestOp {
-	put := &pb.PutRequest{Key: []byte(key), Value: []byte(value), Lease: lease}
-	return &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: put}}
-}
-
-func deleteOp(key, end string) *pb.RequestOp {
-	remove := &pb.DeleteRangeRequest{Key: []byte(key), RangeEnd: []byte(end)}
-	return &pb.RequestOp{Request: &pb.RequestOp_RequestDeleteRange{RequestDeleteRange: remove}}
-}
-
-func nestedOp(ops []*pb.RequestOp) *pb.RequestOp {
-	return &pb.RequestOp{Request: &pb.RequestOp_RequestTxn{RequestTxn: &pb.TxnRequest{Success: ops}}}
-}
-
-func ifExists(key string) []*pb.Compare {
-	return []*pb.Compare{{
-		Key: []byte(key), Target: pb.Compare_VERSION, Result: pb.Compare_GREATER, TargetUnion: &pb.Compare_Version{},
-	}}
+func exists(key string) []clientv3.Cmp {
+	return []clientv3.Cmp{clientv3.Compare(clientv3.Version(key), ">", 0)}
 }

@@ -8,8 +8,8 @@ import (
 	"log/slog"
 	"slices"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
@@ -77,12 +77,13 @@ func (r *Registry) Read(ctx context.Context, instanceIDs []string) (ports.Readin
 	start, layout := r.timeline.now(), r.client.layout
 	records := assembler{layout: layout}
 	for ids := range slices.Chunk(instanceIDs, readBatch) {
-		var gets []*pb.RequestOp
+		var gets []clientv3.Op
+		at := clientv3.WithRev(revision) // zero, for the newest, in the first batch
 		for _, id := range ids {
 			// A key at the id itself is a mistake, but List reports it.
-			gets = append(gets, getOp(r.Key(id), "", revision), getOp(layout.leaves(id), endOf(layout.leaves(id)), revision))
+			gets = append(gets, clientv3.OpGet(r.Key(id), at), clientv3.OpGet(layout.leaves(id), at, clientv3.WithPrefix()))
 		}
-		response, err := r.client.txn(ctx, "read records", &pb.TxnRequest{Success: gets})
+		response, err := r.client.txn(ctx, "read records", nil, gets)
 		if err != nil {
 			return ports.Reading{}, err
 		}
@@ -107,11 +108,8 @@ func (r *Registry) Probe(ctx context.Context) (domain.RegistryIdentity, error) {
 	key, marker, start := r.client.layout.marker, rand.Text(), r.timeline.now()
 	// A transaction that might write needs a quorum's disks, and is refused under
 	// an alarm, as a heartbeat is. While the marker is there it adds no revision.
-	response, err := r.client.txn(ctx, "probe", &pb.TxnRequest{
-		Compare: ifExists(key),
-		Success: []*pb.RequestOp{getOp(key, "", 0)},
-		Failure: []*pb.RequestOp{putOp(key, marker, 0), getOp(key, "", 0)},
-	})
+	get := clientv3.OpGet(key)
+	response, err := r.client.txn(ctx, "probe", exists(key), []clientv3.Op{get}, clientv3.OpPut(key, marker), get)
 	if err != nil {
 		return domain.RegistryIdentity{}, err
 	}

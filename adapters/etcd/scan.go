@@ -15,8 +15,9 @@ const pageKeys = 6000
 
 // scanner reads every key under a prefix, in pages, at one revision.
 //
-// A listing is 19 keys for each record, every few seconds. Generated code would
-// allocate three times for each key, so the scanner reads a reply in place.
+// A listing is 19 keys for each record, every few seconds, so the scanner reads
+// a reply in place. With clientv3's Get, which allocates three times for each key,
+// BenchmarkList takes twice the processor time and allocates six times the bytes.
 type scanner struct {
 	client   *client
 	prefix   string

@@ -11,7 +11,9 @@ import (
 	"google.golang.org/grpc/metadata"
 )
 
-// session keeps the token of etcd's password authentication.
+// session keeps the token of etcd's password authentication. Given a password,
+// clientv3 would log in from its constructor, which must not connect, and again
+// for every stream, which would cost etcd a bcrypt hash for each heartbeat.
 type session struct {
 	auth        pb.AuthClient
 	credentials *pb.AuthenticateRequest

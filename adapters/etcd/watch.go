@@ -51,7 +51,8 @@ type watch struct {
 	removedLately, removedBefore []string
 }
 
-// receive always ends with an error.
+// receive always ends with an error. clientv3's Watcher would instead reconnect
+// without telling its caller, and after a restore wait for a revision yet to come.
 func (w *watch) receive(ctx context.Context) error {
 	client := w.registry.client
 	stream, err := pb.NewWatchClient(client.conn).Watch(withToken(clientv3.WithRequireLeader(ctx), client.session.current.Load()))
