@@ -13,15 +13,12 @@ import (
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
 // requestTimeout is far above any healthy reply, a fork's pause included, and
 // far below a heartbeat's interval.
 const requestTimeout = 5 * time.Second
-
-func init() { logging.Disable() }
 
 // client is a pool of connections to one deployment, of any topology.
 type client struct {

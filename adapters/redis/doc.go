@@ -12,6 +12,6 @@
 // Everything is safe for concurrent use. No constructor connects: while Redis
 // is down calls fail, and they succeed again when it is back.
 //
-// Importing this package silences go-redis's global logger, which would repeat
-// every such error. A program that wants it calls SetLogger in main.
+// go-redis also writes each failure to connect to its global logger, which this
+// package leaves alone. To silence it, call go-redis's logging.Disable in main.
 package redis

@@ -11,6 +11,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	redislog "github.com/redis/go-redis/v9/logging"
+
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/doctor"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/operate"
@@ -35,6 +37,7 @@ type commands struct {
 }
 
 func main() {
+	redislog.Disable() // it would repeat, for each attempt, an outage that we log once
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	os.Exit(cli.Main(ctx, &commands{}, cli.Process{Args: os.Args[1:], Environ: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr}))
