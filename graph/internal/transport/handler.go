@@ -1,8 +1,19 @@
 // Package transport carries operations over POST, server-sent events and WebSocket.
 //
-// gqlgen's own transports put no deadline on a write, so a client that stops
-// reading is never released; they write each event by itself; and its event
-// stream says "complete" at a shutdown, after which clients do not come back.
+// Each of gqlgen's transports would break what docs/graphql.md or a test promises:
+//
+//   - POST answers a body that is too large or cut short with 200, not 413 or 400,
+//     accepts text after the request, and quotes a malformed body in its error.
+//   - SSE reads a body in the same way. It sends "complete" whenever a stream
+//     ends, so clients do not reconnect after a shutdown or UNAVAILABLE. It sends
+//     the headers before it subscribes, so an event just after them can be missed.
+//   - Websocket closes with 1000 at a shutdown or a token's expiry, not 1001 or
+//     4403, and with 1002 in place of 4401, 4408 and 4429. It accepts a duplicate
+//     id (4409) and the old graphql-ws subprotocol (4406), and cannot send 1013.
+//
+// Both streams also write without a deadline, so a client that stops reading is
+// never released. They encode and write each event anew for each subscriber,
+// where ours share the engine's bytes and send a burst in one write.
 package transport
 
 import (
