@@ -19,8 +19,8 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// goodbyeTTL outlasts a coordinator's restart. It applies where the record has
-// no lease left for its goodbye to take over.
+// goodbyeTTL outlasts a coordinator's restart. It is used when the record's
+// lease has expired, so that the goodbye cannot reuse it.
 const goodbyeTTL = time.Minute
 
 // Announcer is a [ports.Announcer] in etcd. Each record has a lease of its own,
@@ -79,7 +79,7 @@ func (a *Announcer) Announce(ctx context.Context, r domain.Record, ttl time.Dura
 }
 
 // beat updates last_heartbeat, without which Backend.AI's sweeper would delete
-// the record, and reports whether the store then holds exactly these leaves.
+// the record, and reports whether etcd then holds exactly these leaves.
 func (a *Announcer) beat(ctx context.Context, prefix string, leaves []record.Field, held lease) (bool, error) {
 	heartbeat := leaves[slices.IndexFunc(leaves, func(leaf record.Field) bool { return leaf.Name == record.HeartbeatLeaf })]
 	response, err := a.client.txn(ctx, "write the heartbeat", exists(prefix+heartbeat.Name), []clientv3.Op{
@@ -144,7 +144,7 @@ func (a *Announcer) leaseOf(instanceID string) lease {
 	return a.leases[instanceID]
 }
 
-// keep forgets the instance's lease if given the zero one.
+// keep remembers the instance's lease, or forgets it if held is zero.
 func (a *Announcer) keep(instanceID string, held lease) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

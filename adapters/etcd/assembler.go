@@ -5,12 +5,12 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// assembler makes sightings of keys that come record by record.
+// assembler builds raw records from keys. The keys of one record must be adjacent.
 type assembler struct {
 	layout layout
 	whole  []ports.RawRecord
 
-	// The record under way, which may go on in the next page.
+	// The current record, which may continue in the next page.
 	started bool
 	id      string
 	leased  bool
@@ -29,12 +29,12 @@ func (a *assembler) add(e entry) {
 	a.tree.Add(path, e.value)
 }
 
-// finish ends the record under way.
+// finish ends the current record.
 func (a *assembler) finish() {
 	if a.started {
-		sighting := a.tree.Take(a.id)
-		sighting.Leased = a.leased
-		a.whole, a.started = append(a.whole, sighting), false
+		raw := a.tree.Take(a.id)
+		raw.Leased = a.leased
+		a.whole, a.started = append(a.whole, raw), false
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 
 const secret = "s3cr3t-p4ss"
 
-func storeOf(admin *clientv3.Client, coordinatorURL, workerURL string) porttest.DiscoveryStore {
+func backendOf(admin *clientv3.Client, coordinatorURL, workerURL string) porttest.DiscoveryStore {
 	ctx := context.Background()
 	return porttest.DiscoveryStore{
 		Secret: secret,
@@ -32,18 +32,18 @@ func TestContractOnEmbeddedEtcd(t *testing.T) {
 	t.Parallel()
 	server, running := etcdtest.Start(t), true
 	withUnneededPassword := "etcd://user:" + secret + "@" + server.Addr() + "/prod"
-	store := storeOf(server.Client(), withUnneededPassword, withUnneededPassword)
-	store.Stop = func() {
+	backend := backendOf(server.Client(), withUnneededPassword, withUnneededPassword)
+	backend.Stop = func() {
 		server.Stop()
 		running = false
 	}
-	store.Start = func() {
+	backend.Start = func() {
 		if !running {
 			server.Restart()
 			running = true
 		}
 	}
-	porttest.Registry(t, store)
+	porttest.Registry(t, backend)
 }
 
 func TestContractOnInstalledEtcdWithTLSAndPasswords(t *testing.T) {
@@ -51,12 +51,12 @@ func TestContractOnInstalledEtcdWithTLSAndPasswords(t *testing.T) {
 	cluster := etcdtest.StartCluster(t, etcdtest.Options{CA: adaptertest.NewCA(t), Auth: true})
 	cluster.AddUser("user", secret, nil, []string{"/sorna/local/"})
 	address := cluster.URLAs(url.UserPassword("user", secret))
-	store := storeOf(cluster.Client(), address, address)
-	store.Stop = cluster.Stop
-	store.Start = func() {
+	backend := backendOf(cluster.Client(), address, address)
+	backend.Stop = cluster.Stop
+	backend.Start = func() {
 		if cluster.Members[0].Exited() {
 			cluster.Restart()
 		}
 	}
-	porttest.Registry(t, store)
+	porttest.Registry(t, backend)
 }

@@ -53,8 +53,8 @@ func (w *watch) addChange(h *ports.Hint, events []*mvccpb.Event) {
 	case len(events) == 1 && first.Version > 1 && w.pathOf(events[0]) == record.HeartbeatLeaf:
 		h.Beats = append(h.Beats, ports.Beat{InstanceID: id, HeartbeatAt: record.ParseTime(string(first.Value))})
 	case putsLeased(record.IDLeaf) && putsLeased(record.NameLeaf) && putsLeased(record.HeartbeatLeaf):
-		// This is an announcer's whole record. Backend.AI's, without a lease, may
-		// lie over leaves that it has left behind.
+		// Our announcer replaces a whole record, so the events are all of it. Backend.AI,
+		// which uses no lease, may leave older leaves in place, so its record is read again.
 		written := assembler{layout: w.layout}
 		for _, event := range events {
 			if isPut(event) {

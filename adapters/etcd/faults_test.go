@@ -166,7 +166,7 @@ func TestHeartbeatRepairsTheRecord(t *testing.T) {
 		must(t, inflict())
 		must(t, announcer.Announce(ctx, record, time.Hour))
 		got, err := adaptertest.List(t, registry)
-		if sighting := got[record.InstanceID]; err != nil || sighting.Digest != want[record.InstanceID].Digest || !sighting.Leased {
+		if raw := got[record.InstanceID]; err != nil || raw.Digest != want[record.InstanceID].Digest || !raw.Leased {
 			t.Errorf("after %s and a heartbeat: %+v, %v", damage, got, err)
 		}
 	}
@@ -247,9 +247,9 @@ func TestPagesShowWholeRecordsAtOneRevision(t *testing.T) {
 	pages, seen := 0, map[string]bool{}
 	_, err := registry.List(t.Context(), func(page ports.Reading) error {
 		pages++
-		for _, sighting := range page.Sightings {
-			seen[sighting.InstanceID] = true
-			must(t, errOf(sighting.Content.Decode()))
+		for _, raw := range page.Sightings {
+			seen[raw.InstanceID] = true
+			must(t, errOf(raw.Content.Decode()))
 		}
 		return errOf(admin.Delete(t.Context(), registry.Key(""), clientv3.WithPrefix()))
 	})

@@ -25,7 +25,7 @@ func newLayout(namespace, group string) layout {
 // leaves is the prefix of one record's keys.
 func (l layout) leaves(instanceID string) string { return l.records + instanceID + "/" }
 
-// split takes a key under records.
+// split cuts a key under records into the instance's id and the leaf's path.
 func (l layout) split(key []byte) (instanceID, path []byte) {
 	instanceID, path, _ = bytes.Cut(key[len(l.records):], []byte("/"))
 	return instanceID, path

@@ -29,7 +29,8 @@ func (t *timeline) now() moment {
 	return t.latest
 }
 
-// read places the revision of a linearizable read, which was sent after start.
+// read returns the moment of a linearizable read that was sent after start. A
+// revision below start's means that etcd was restored, and starts a new epoch.
 func (t *timeline) read(start moment, revision int64) moment {
 	m := moment{start.epoch, revision}
 	if revision < start.revision {

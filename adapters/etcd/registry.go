@@ -62,8 +62,8 @@ func (r *Registry) List(ctx context.Context, page func(ports.Reading) error) (po
 		if scan.done {
 			records.finish()
 		}
-		if sightings := records.take(); len(sightings) > 0 {
-			if err := page(ports.Reading{Order: order, Sightings: sightings}); err != nil {
+		if whole := records.take(); len(whole) > 0 {
+			if err := page(ports.Reading{Order: order, Sightings: whole}); err != nil {
 				return order, err
 			}
 		}
@@ -80,7 +80,7 @@ func (r *Registry) Read(ctx context.Context, instanceIDs []string) (ports.Readin
 		var gets []clientv3.Op
 		at := clientv3.WithRev(revision) // zero, for the newest, in the first batch
 		for _, id := range ids {
-			// A key at the id itself is a mistake, but List reports it.
+			// A key at the id itself is malformed. List reports it, so Read must too.
 			gets = append(gets, clientv3.OpGet(r.Key(id), at), clientv3.OpGet(layout.leaves(id), at, clientv3.WithPrefix()))
 		}
 		response, err := r.client.txn(ctx, "read records", nil, gets)
@@ -103,11 +103,11 @@ func (r *Registry) Read(ctx context.Context, instanceIDs []string) (ports.Readin
 
 func entryOf(kv *mvccpb.KeyValue) entry { return entry{kv.Key, kv.Value, kv.Lease != 0} }
 
-// Probe names the store by its cluster id and a marker.
+// Probe identifies the registry by its cluster id and a marker.
 func (r *Registry) Probe(ctx context.Context) (domain.RegistryIdentity, error) {
 	key, marker, start := r.client.layout.marker, rand.Text(), r.timeline.now()
-	// A transaction that might write needs a quorum's disks, and is refused under
-	// an alarm, as a heartbeat is. While the marker is there it adds no revision.
+	// The transaction has a put, so it fails whenever a heartbeat would: without a
+	// quorum, or under an alarm. While the marker exists it adds no revision.
 	get := clientv3.OpGet(key)
 	response, err := r.client.txn(ctx, "probe", exists(key), []clientv3.Op{get}, clientv3.OpPut(key, marker), get)
 	if err != nil {

@@ -16,8 +16,8 @@ import (
 
 const (
 	modeWatch = "watch"
-	// removalDelay holds word of a removal back, for one to two of these. Its
-	// goodbye has the same revision but another watch, and has to come first.
+	// removalDelay delays the hint of a removal, by up to twice this long. The
+	// goodbye comes on the other watch, and without it the removal looks like a crash.
 	removalDelay = 75 * time.Millisecond
 )
 
@@ -28,7 +28,7 @@ func (r *Registry) Watch(ctx context.Context, hint func(ports.Hint)) error {
 	tasks, watchCtx := errgroup.WithContext(ctx)
 	w := watch{registry: r, layout: r.client.layout, hint: hint, responses: make(chan *pb.WatchResponse)}
 	tasks.Go(func() error {
-		// This proves the token, and tells whether etcd was restored since our last read.
+		// This read renews a stale token, and tells whether etcd was restored since our last read.
 		now, err := r.Read(watchCtx, []string{""})
 		if err != nil {
 			return err
@@ -47,7 +47,7 @@ type watch struct {
 	responses chan *pb.WatchResponse
 	epoch     uint64
 
-	// Instances whose removal is held back, in two generations.
+	// Instances whose removal is delayed. Each tick reports removedBefore, and moves removedLately there.
 	removedLately, removedBefore []string
 }
 

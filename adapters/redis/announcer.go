@@ -24,7 +24,7 @@ const (
 )
 
 // announceScript takes the channel, the notice, the TTL, and then the fields. It
-// gives notice only of a change, or of a deadline that has come nearer. HSET is
+// publishes only if the record has changed or its TTL has become shorter. HSET is
 // its first write, because only that one is refused when memory has run out.
 const announceScript = `
 local key, ttl = KEYS[1], tonumber(ARGV[3])

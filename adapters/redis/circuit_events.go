@@ -60,7 +60,7 @@ func (e *CircuitEvents) listenOnce(ctx context.Context, heard func(string, uuid.
 	return s.receive(ctx, func(message *goredis.Message) { decodeCircuitEvent(message.Payload, heard) })
 }
 
-// decodeCircuitEvent passes over the channel's other messages.
+// decodeCircuitEvent ignores the channel's other messages.
 func decodeCircuitEvent(message string, heard func(string, uuid.UUID)) {
 	type circuit struct{ ID uuid.UUID }
 	var envelope struct{ Name, Payload string }

@@ -39,7 +39,7 @@ func newClient(url string, defaultDB int) (*client, error) {
 	options.DialTimeout, options.ReadTimeout = requestTimeout, requestTimeout
 	// Callers retry, and want the cause soon. One retry gets past a stale connection.
 	options.MaxRetries, options.DialerRetries = 1, 1
-	options.PoolSize, options.PipelinePoolSize = 8, -1 // one pool, so that a probe speaks for every request
+	options.PoolSize, options.PipelinePoolSize = 8, -1 // one pool, so that a probe uses the same connections as reads
 	return &client{goredis.NewUniversalClient(options), address, options.DB}, nil
 }
 

@@ -51,7 +51,7 @@ func NewLiveness(url string) (*Liveness, error) {
 // Close closes the connections.
 func (l *Liveness) Close() error { return l.client.Close() }
 
-// Ages leaves out an entry that is no time.
+// Ages leaves out an entry that does not parse as a time.
 func (l *Liveness) Ages(ctx context.Context) (map[string]time.Duration, error) {
 	return do(ctx, "read Backend.AI's heartbeats", func() (map[string]time.Duration, error) {
 		pipe := l.client.Pipeline()

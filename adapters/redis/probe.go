@@ -19,8 +19,8 @@ import (
 // markerNames is enough for some name to fall in a shard that has a single slot.
 const markerNames = 1 << 18
 
-// Probe names the store by each shard's marker, which a flush loses; its
-// server's run id, which a restart or a failover changes; and its evictions.
+// Probe identifies the registry by each shard's marker, which a flush deletes; its
+// server's run id, which a restart or a failover changes; and its count of evictions.
 func (r *Registry) Probe(ctx context.Context) (domain.RegistryIdentity, error) {
 	return do(ctx, "probe", func() (domain.RegistryIdentity, error) {
 		masters, err := r.client.masters(ctx)
@@ -95,7 +95,7 @@ func infoField(info, name string) string {
 	return field
 }
 
-// isReply reports whether Redis itself gave err, over a sound connection.
+// isReply reports whether Redis itself gave err, so that the connection still works.
 func isReply(err error) bool {
 	_, ok := errors.AsType[goredis.Error](err)
 	return ok

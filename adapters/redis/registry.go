@@ -23,7 +23,7 @@ const (
 	scanCount = 4000
 	// readBatch is how many records one pipeline reads.
 	readBatch = 1000
-	// maxFields is where the read of one hash stops, however large it is.
+	// maxFields bounds the read of one hash. A larger hash is reported as oversized.
 	maxFields = 1000
 )
 
@@ -61,7 +61,7 @@ func (r *Registry) Address() string { return r.client.address }
 // Key implements [ports.Registry].
 func (r *Registry) Key(instanceID string) string { return r.layout.key(instanceID) }
 
-// List scans every master at once, and reads on while page is busy.
+// List scans every master at once, and reads the next batch while page runs.
 func (r *Registry) List(ctx context.Context, page func(ports.Reading) error) (ports.Order, error) {
 	order := ports.Order(r.order.Add(1))
 	masters, err := do(ctx, "find the masters", func() ([]*goredis.Client, error) { return r.client.masters(ctx) })
@@ -80,9 +80,9 @@ func (r *Registry) List(ctx context.Context, page func(ports.Reading) error) (po
 		scanErr = scans.Wait()
 		close(pages)
 	}()
-	for sightings := range pages {
+	for records := range pages {
 		if err == nil {
-			if err = page(ports.Reading{Order: order, Sightings: sightings}); err != nil {
+			if err = page(ports.Reading{Order: order, Sightings: records}); err != nil {
 				stop()
 			}
 		}
@@ -108,12 +108,12 @@ func (r *Registry) scan(ctx context.Context, master *goredis.Client, pages chan<
 		}
 		for len(ids) >= readBatch || cursor == 0 && len(ids) > 0 {
 			n := min(len(ids), readBatch)
-			sightings, err := r.read(ctx, ids[:n])
+			records, err := r.read(ctx, ids[:n])
 			if err != nil {
 				return err
 			}
-			if ids = ids[n:]; len(sightings) > 0 {
-				pages <- sightings // List receives until we return
+			if ids = ids[n:]; len(records) > 0 {
+				pages <- records // List receives until we return
 			}
 		}
 	}
@@ -124,11 +124,11 @@ func (r *Registry) scan(ctx context.Context, master *goredis.Client, pages chan<
 func (r *Registry) Read(ctx context.Context, instanceIDs []string) (ports.Reading, error) {
 	reading := ports.Reading{Order: ports.Order(r.order.Add(1))}
 	for ids := range slices.Chunk(instanceIDs, readBatch) {
-		sightings, err := r.read(ctx, ids)
+		records, err := r.read(ctx, ids)
 		if err != nil {
 			return ports.Reading{}, err
 		}
-		reading.Sightings = append(reading.Sightings, sightings...)
+		reading.Sightings = append(reading.Sightings, records...)
 	}
 	return reading, nil
 }
@@ -145,13 +145,13 @@ func (r *Registry) read(ctx context.Context, ids []string) ([]ports.RawRecord, e
 	if err != nil {
 		return nil, err
 	}
-	sightings := make([]ports.RawRecord, 0, len(ids))
+	records := make([]ports.RawRecord, 0, len(ids))
 	for i, id := range ids {
-		if sighting, ok := r.sighting(id, replies[2*i].(*goredis.ScanCmd), replies[2*i+1].(*goredis.DurationCmd).Val()); ok {
-			sightings = append(sightings, sighting)
+		if raw, ok := r.rawRecord(id, replies[2*i].(*goredis.ScanCmd), replies[2*i+1].(*goredis.DurationCmd).Val()); ok {
+			records = append(records, raw)
 		}
 	}
-	return sightings, nil
+	return records, nil
 }
 
 // execute fails unless each command succeeded or met a key of the wrong type.
@@ -170,26 +170,26 @@ func execute(ctx context.Context, pipe goredis.Pipeliner) ([]goredis.Cmder, erro
 
 func wrongType(err error) bool { return err != nil && goredis.HasErrorPrefix(err, "WRONGTYPE") }
 
-func (r *Registry) sighting(id string, reply *goredis.ScanCmd, ttl time.Duration) (sighting ports.RawRecord, ok bool) {
+func (r *Registry) rawRecord(id string, reply *goredis.ScanCmd, ttl time.Duration) (raw ports.RawRecord, ok bool) {
 	const keyGone, keyPersists = -2, -1 // PTTL's replies
 	fields, cursor := reply.Val()
 	hash := record.Hash(fields)
 	switch {
 	case ttl == keyGone:
-		return sighting, false
+		return raw, false
 	case strings.Contains(id, ".") && hash.Group() != r.layout.group:
-		return sighting, false // the key of a group named <ours>.<more>
+		return raw, false // the key of a group named <ours>.<more>
 	case reply.Err() != nil:
-		sighting = record.NotAHash(id)
+		raw = record.NotAHash(id)
 	case cursor != 0:
-		sighting = hash.Oversized(id)
+		raw = hash.Oversized(id)
 	case len(hash) == 0:
-		return sighting, false
+		return raw, false
 	default:
-		sighting = hash.Sighting(id)
+		raw = hash.Sighting(id)
 	}
 	if ttl != keyPersists {
-		sighting.TTL = max(ttl, time.Millisecond)
+		raw.TTL = max(ttl, time.Millisecond)
 	}
-	return sighting, true
+	return raw, true
 }

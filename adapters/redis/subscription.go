@@ -12,18 +12,18 @@ import (
 
 var errSilent = errors.New("the subscription has gone silent")
 
-// subscription is one connection to one master. It fails rather than reconnect
-// as go-redis's would, since its owner must know of the gap.
+// subscription is one connection to one master. It fails where go-redis's would
+// reconnect, since the caller must know that it may have missed messages.
 type subscription struct {
 	client    *goredis.Client
 	pubsub    *goredis.PubSub
 	pingAfter time.Duration
-	hangUp    context.CancelFunc
+	cancel    context.CancelFunc
 }
 
 // subscribe returns once the master has confirmed. The connection closes with ctx.
 func subscribe(ctx context.Context, master *goredis.Client, channel string, pingAfter time.Duration) (*subscription, error) {
-	ctx, hangUp := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(ctx)
 	shared := master.Options()
 	var dialed atomic.Bool
 	client := goredis.NewClient(&goredis.Options{
@@ -43,7 +43,7 @@ func subscribe(ctx context.Context, master *goredis.Client, channel string, ping
 			})
 		},
 	})
-	s := &subscription{client, client.Subscribe(ctx), pingAfter, hangUp}
+	s := &subscription{client, client.Subscribe(ctx), pingAfter, cancel}
 	if err := s.confirm(ctx, s.pubsub.Subscribe(ctx, channel)); err != nil {
 		s.close()
 		return nil, err
@@ -51,7 +51,7 @@ func subscribe(ctx context.Context, master *goredis.Client, channel string, ping
 	return s, nil
 }
 
-// confirm waits for the reply to a request whose sending gave err.
+// confirm waits for Redis to confirm a subscription, unless err says that the request was not sent.
 func (s *subscription) confirm(ctx context.Context, err error) error {
 	for err == nil {
 		var reply any
@@ -91,7 +91,7 @@ func (s *subscription) receive(ctx context.Context, handle func(*goredis.Message
 }
 
 func (s *subscription) close() {
-	s.hangUp()
+	s.cancel()
 	s.pubsub.Close()
 	s.client.Close()
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// watchCheck is how often a watch proves that it still hears the right servers.
+// watchCheck is how often a watch checks that its masters answer and have not changed.
 const watchCheck = 2 * time.Second
 
 // The values of [ports.Hint.Mode].
@@ -36,7 +36,7 @@ func (r *Registry) Watch(ctx context.Context, hint func(ports.Hint)) error {
 }
 
 func (r *Registry) watch(ctx context.Context, hint func(ports.Hint)) error {
-	first, err := r.survey(ctx)
+	first, err := r.readTopology(ctx)
 	if err != nil {
 		return err
 	}
@@ -76,8 +76,8 @@ func (r *Registry) watch(ctx context.Context, hint func(ports.Hint)) error {
 	return tasks.Wait()
 }
 
-// followKeyspace subscribes to notifications also where it may not read the
-// setting, as in managed services, but reports them only when it is sure.
+// followKeyspace subscribes to keyspace notifications, and reports whether the
+// setting shows them on. Where CONFIG is denied, it subscribes and reports false.
 func (r *Registry) followKeyspace(ctx context.Context, master *goredis.Client, s *subscription) (bool, error) {
 	const setting = "notify-keyspace-events"
 	config, err := await(ctx, func() (map[string]string, error) { return master.ConfigGet(ctx, setting).Result() })
@@ -97,8 +97,8 @@ func (r *Registry) hintOf(ctx context.Context, master *goredis.Client, message *
 		return ports.Hint{Touched: []string{id}}, true
 	}
 	var n notice
-	// Every master of a cluster relays a notice. The key's own does so before it
-	// notifies of the removal, which must not be taken for a crash.
+	// Every master of a cluster relays a notice. Only the key's own master is sure to
+	// send a goodbye before the key's removal, which alone would look like a crash.
 	if json.Unmarshal([]byte(message.Payload), &n) != nil || !r.client.owns(ctx, master, r.layout.key(n.ID)) {
 		return ports.Hint{}, false
 	}
@@ -111,11 +111,11 @@ func (r *Registry) hintOf(ctx context.Context, master *goredis.Client, message *
 // topology is the masters at one time.
 type topology struct {
 	masters []*goredis.Client
-	// servers tells them apart also behind Sentinel or a virtual address.
+	// servers lists their run ids, which change in a failover even if the address does not.
 	servers string
 }
 
-func (r *Registry) survey(ctx context.Context) (topology, error) {
+func (r *Registry) readTopology(ctx context.Context) (topology, error) {
 	return await(ctx, func() (t topology, err error) {
 		if t.masters, err = r.client.masters(ctx); err != nil {
 			return t, err
@@ -131,7 +131,7 @@ func (r *Registry) survey(ctx context.Context) (topology, error) {
 	})
 }
 
-// awaitNewMaster notices a failover whose old master lives on and answers pings.
+// awaitNewMaster notices a failover in which the old master keeps answering pings.
 func (r *Registry) awaitNewMaster(ctx context.Context, first topology) error {
 	for {
 		select {
@@ -139,7 +139,7 @@ func (r *Registry) awaitNewMaster(ctx context.Context, first topology) error {
 			return ctx.Err()
 		case <-time.After(watchCheck):
 		}
-		now, err := r.survey(ctx)
+		now, err := r.readTopology(ctx)
 		if err != nil {
 			return err
 		}

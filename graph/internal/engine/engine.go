@@ -36,19 +36,19 @@ type Engine struct {
 	executor  *executor.Executor
 	documents graphql.Cache[*ast.QueryDocument]
 	payloads  sharedPayloads
-	// seats holds one token for each open subscription.
-	seats      chan struct{}
-	log        *slog.Logger
-	lastHidden atomic.Pointer[hiddenError]
+	// subscriptions holds one token for each open subscription.
+	subscriptions chan struct{}
+	log           *slog.Logger
+	lastHidden    atomic.Pointer[hiddenError]
 }
 
 func New(coordinator *application.Coordinator, maxSubscriptions int, log *slog.Logger) *Engine {
 	config := generated.Config{Resolvers: resolver.New(coordinator), Schema: schemaWithoutDefer()}
 	e := &Engine{
-		executor:  executor.New(generated.NewExecutableSchema(config)),
-		documents: lru.New[*ast.QueryDocument](cachedDocuments),
-		seats:     make(chan struct{}, maxSubscriptions),
-		log:       log,
+		executor:      executor.New(generated.NewExecutableSchema(config)),
+		documents:     lru.New[*ast.QueryDocument](cachedDocuments),
+		subscriptions: make(chan struct{}, maxSubscriptions),
+		log:           log,
 	}
 	e.executor.Use(extension.Introspection{})
 	e.executor.SetQueryCache(e.documents)
@@ -118,7 +118,7 @@ func (o *Operation) Execute(ctx context.Context) []byte {
 	return success(response.Data)
 }
 
-// success spares data the second pass that [json.Marshal] would make over it.
+// success wraps data by hand, since [json.Marshal] would scan it again.
 func success(data json.RawMessage) []byte {
 	const head = `{"data":`
 	return append(append(append(make([]byte, 0, len(head)+len(data)+1), head...), data...), '}')

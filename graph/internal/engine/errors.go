@@ -92,8 +92,8 @@ func badInput(errs ...*gqlerror.Error) gqlerror.List {
 	return errs
 }
 
-// Passing reports whether the same request may well succeed later.
-func Passing(errs gqlerror.List) bool {
+// Retryable reports whether the same request may succeed later.
+func Retryable(errs gqlerror.List) bool {
 	return len(errs) > 0 && errs[0].Extensions["code"] == codeUnavailable
 }
 

@@ -26,8 +26,8 @@ const (
 type shape [sha256.Size]byte
 
 func shapeOf(operation *graphql.OperationContext, root *ast.Field) shape {
-	// Clients that resumed from different places still share: no field under a
-	// subscription takes a string, so a cursor's variable can have no other use.
+	// The cursor is left out, so that clients with different cursors share. No field
+	// under a subscription takes a string, so its variable cannot affect a response.
 	variables := maps.Clone(operation.Variables)
 	if after := root.Arguments.ForName("after"); after != nil && after.Value.Kind == ast.Variable {
 		delete(variables, after.Value.Raw)
@@ -36,7 +36,7 @@ func shapeOf(operation *graphql.OperationContext, root *ast.Field) shape {
 }
 
 // sharedPayloads lets the subscribers of one shape execute each event once
-// between them. It forgets by overwriting, and a miss costs only an execution.
+// between them. A new payload overwrites its slot, and a miss costs only an execution.
 type sharedPayloads [sharedSlots]atomic.Pointer[sharedPayload]
 
 type sharedPayload struct {

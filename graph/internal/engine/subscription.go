@@ -23,7 +23,7 @@ type Subscription struct {
 	shape   shape
 }
 
-// Subscribe fixes the place from which the subscription follows. Unless it
+// Subscribe fixes the cursor at which the subscription starts. Unless it
 // fails, the caller must call [Subscription.Run] with the same ctx.
 func (o *Operation) Subscribe(ctx context.Context) (*Subscription, gqlerror.List) {
 	e := o.engine
@@ -32,14 +32,14 @@ func (o *Operation) Subscribe(ctx context.Context) (*Subscription, gqlerror.List
 		return nil, e.Errors(ctx, &domain.FieldError{Field: "query", Problem: "must subscribe to exactly one field, and not skip it"})
 	}
 	select {
-	case e.seats <- struct{}{}:
+	case e.subscriptions <- struct{}{}:
 	default:
-		return nil, e.Errors(ctx, fmt.Errorf("%w: this coordinator is at its limit of %d subscriptions; try later, or another", domain.ErrUnavailable, cap(e.seats)))
+		return nil, e.Errors(ctx, fmt.Errorf("%w: this coordinator is at its limit of %d subscriptions; try later, or another", domain.ErrUnavailable, cap(e.subscriptions)))
 	}
 	s := &Subscription{engine: e, context: o.context, shape: shapeOf(o.context, fields[0].Field)}
 	s.respond, _ = e.executor.DispatchOperation(resolver.WithStream(ctx, &s.stream), o.context)
 	if s.stream.Next == nil {
-		<-e.seats
+		<-e.subscriptions
 		return nil, s.respond(ctx).Errors
 	}
 	return s, nil
@@ -49,7 +49,7 @@ func (o *Operation) Subscribe(ctx context.Context) (*Subscription, gqlerror.List
 // send must not keep the slice or change a response. A stream has no natural
 // end: Run returns why it had to stop, or nothing if ctx ended or send failed.
 func (s *Subscription) Run(ctx context.Context, send func(responses [][]byte) error) gqlerror.List {
-	defer func() { <-s.engine.seats }()
+	defer func() { <-s.engine.subscriptions }()
 	defer s.stream.Close()
 	ctx = graphql.WithOperationContext(ctx, s.context)
 	var pending [][]byte

@@ -141,13 +141,13 @@ func untilExpiry(ctx context.Context, grant domain.Grant) (context.Context, cont
 func expired(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errTokenExpired) }
 
 // follow runs a subscription, and returns the errors with which to end it. Without
-// any, the transport must drop the connection, so that the client comes back.
+// any, the transport must drop the connection, so that the client reconnects.
 func (h *Handler) follow(ctx context.Context, subscription *engine.Subscription, send func([][]byte) error) gqlerror.List {
 	errs := subscription.Run(ctx, send)
 	switch {
 	case expired(ctx):
 		return h.Engine.Errors(ctx, errTokenExpired)
-	case engine.Passing(errs):
+	case engine.Retryable(errs):
 		return nil
 	}
 	return errs

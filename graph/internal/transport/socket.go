@@ -26,7 +26,7 @@ func acceptSocket(w http.ResponseWriter, r *http.Request, subprotocol string, ti
 	conn, err := websocket.Accept(hijacker{w, wire}, r, &websocket.AcceptOptions{
 		Subprotocols:       []string{subprotocol},
 		InsecureSkipVerify: true, // Authenticate has checked the origin
-		OnPongReceived:     func(context.Context, []byte) { wire.heard() },
+		OnPongReceived:     func(context.Context, []byte) { wire.extendReadDeadline() },
 	})
 	if err != nil {
 		return nil, err
@@ -34,9 +34,9 @@ func acceptSocket(w http.ResponseWriter, r *http.Request, subprotocol string, ti
 	return &socket{Conn: conn, wire: wire}, nil
 }
 
-// receive also counts a message as a sign of life.
+// receive extends the read deadline, as a pong does.
 func (s *socket) receive() ([]byte, error) {
-	s.wire.heard()
+	s.wire.extendReadDeadline()
 	_, message, err := s.Read(context.Background())
 	return message, err
 }
@@ -55,7 +55,7 @@ func (s *socket) send(head string, payloads ...[]byte) (err error) {
 		s.message = nil
 	}
 	if err != nil {
-		_ = s.wire.Close() // the write's error says it all
+		_ = s.wire.Close() // the write's error is the one to return
 	}
 	return err
 }
@@ -73,11 +73,11 @@ type wire struct {
 	held    []byte
 }
 
-func (w *wire) heard() {
+func (w *wire) extendReadDeadline() {
 	_ = w.SetReadDeadline(time.Now().Add(w.timeout)) // on a closed connection the read fails too
 }
 
-// hold keeps writes back. They go out with the first one that is not held.
+// hold buffers writes while holding is true. The next write after that flushes them.
 func (w *wire) hold(holding bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -112,7 +112,7 @@ func (w *wire) due(p []byte) (due []byte) {
 	return due
 }
 
-// hijacker slips a wire between the library and the connection.
+// hijacker puts a wire between the library and the connection.
 type hijacker struct {
 	http.ResponseWriter
 	wire *wire

@@ -73,7 +73,7 @@ func (s *eventStream) next(responses [][]byte) error {
 }
 
 func (s *eventStream) finish(response []byte) {
-	_ = s.write(appendEvent(appendEvent(nil, "next", response), "complete", nil)) // nobody is left to tell
+	_ = s.write(appendEvent(appendEvent(nil, "next", response), "complete", nil)) // fails only if the client has gone
 }
 
 func appendEvent(events []byte, name string, data []byte) []byte {

@@ -19,11 +19,11 @@ const (
 	subprotocol = "graphql-transport-ws"
 	// maxInitBytes bounds what a client may send before it has shown a token.
 	maxInitBytes = 64 << 10
-	// partingTimeout is how long a client can hold up a shutdown.
-	partingTimeout = 2 * time.Second
+	// closeTimeout is how long a client can hold up a shutdown.
+	closeTimeout = 2 * time.Second
 )
 
-// The ways to close a connection. Clients of the protocol come back after the first four.
+// The ways to close a connection. Clients of the protocol reconnect after the first four.
 var (
 	closeGoingAway   = websocket.CloseError{Code: websocket.StatusGoingAway, Reason: "The coordinator is stopping"}
 	closeTryAgain    = websocket.CloseError{Code: websocket.StatusTryAgainLater, Reason: "UNAVAILABLE: resume from your last cursor"}
@@ -64,12 +64,12 @@ func (h *Handler) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 	c.spawn(func() { end(c.read(ctx, r)) })
 	c.ping(ctx)
 
-	closing, polite := errors.AsType[websocket.CloseError](context.Cause(ctx))
+	closing, sendClose := errors.AsType[websocket.CloseError](context.Cause(ctx))
 	if r.Context().Err() != nil {
-		closing, polite = closeGoingAway, true
+		closing, sendClose = closeGoingAway, true
 	}
-	if polite {
-		cutOff := time.AfterFunc(partingTimeout, func() { _ = socket.wire.Close() })
+	if sendClose {
+		cutOff := time.AfterFunc(closeTimeout, func() { _ = socket.wire.Close() })
 		_ = socket.Close(closing.Code, closing.Reason) // the peer need not answer
 		cutOff.Stop()
 	}
@@ -77,7 +77,7 @@ func (h *Handler) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 	c.goroutines.Wait()
 }
 
-// spawn keeps a panic to its own connection, as net/http does for a request.
+// spawn runs work in a goroutine. A panic there closes only this connection.
 func (c *connection) spawn(work func()) {
 	c.goroutines.Go(func() {
 		defer func() {
@@ -117,7 +117,7 @@ func (c *connection) read(ctx context.Context, handshake *http.Request) error {
 	}
 	ctx, cancel := untilExpiry(ctx, grant)
 	defer cancel()
-	context.AfterFunc(ctx, func() { c.closeIfSpent(ctx) })
+	context.AfterFunc(ctx, func() { c.closeIfExpired(ctx) })
 	c.socket.SetReadLimit(maxRequestBytes)
 	for {
 		message, err := c.receive()

@@ -44,7 +44,7 @@ func (c *connection) start(session context.Context, grant domain.Grant, m messag
 	done := func() {
 		cancel()
 		c.operations.done(op)
-		c.closeIfSpent(session)
+		c.closeIfExpired(session)
 	}
 
 	operation, errs := c.prepare(ctx, grant, request, count)
@@ -86,7 +86,7 @@ func (c *connection) answer(ctx context.Context, op *running, operation *engine.
 	}
 }
 
-// stream never says "complete", after which a client would not come back.
+// stream never says "complete", after which a client would not reconnect.
 func (c *connection) stream(ctx context.Context, op *running, subscription *engine.Subscription) {
 	next := op.head("next") + `,"payload":`
 	errs := c.follow(ctx, subscription, func(responses [][]byte) error { return c.socket.send(next, responses...) })
@@ -107,8 +107,8 @@ func (c *connection) fail(ctx context.Context, op *running, errs gqlerror.List) 
 // wanted is false once the client has stopped the operation, or the connection is closing.
 func wanted(ctx context.Context) bool { return ctx.Err() == nil || expired(ctx) }
 
-// closeIfSpent closes a connection whose token has expired, once its operations have said so.
-func (c *connection) closeIfSpent(session context.Context) {
+// closeIfExpired closes a connection whose token has expired, once each operation has sent its error.
+func (c *connection) closeIfExpired(session context.Context) {
 	if expired(session) && c.operations.idle() {
 		c.end(closeForbidden)
 	}
@@ -118,7 +118,7 @@ func (c *connection) closeIfSpent(session context.Context) {
 type operations struct {
 	// mu guards the fields below.
 	mu sync.Mutex
-	// byID lets go of an id before the last message, on which a client may reuse it.
+	// byID frees an id before its operation's last message, since a client may then reuse it at once.
 	byID map[string]*running
 	// unfinished also counts those that have yet to send that message.
 	unfinished int

@@ -149,7 +149,7 @@ export abstract class LiveElement extends LitElement {
     const { state, failure, endedAt, discovery } = this.connection ?? {};
     const nested = (this.getRootNode() as ShadowRoot).host instanceof LiveElement;
     const alert = (title: string, text: string) => html`<p class="notice bad" role="alert"><b>${title}</b> ${text}</p>`;
-    // The outer element tells of whatever affects both.
+    // A nested element leaves connection and database problems for the outer one to show.
     if (nested && (state !== "live" || discovery?.databaseError)) return nothing;
     if (state === "live") return this.problem ? alert("Not up to date; retrying.", this.problem) : nothing;
     if (state === "unauthenticated") return alert("A valid token is needed.", this.token ? "This one is wrong or has expired." : "");

@@ -24,7 +24,7 @@ const columns = [
 
 const warningNames = { PORT_OVERLAP: "ports overlap", SPEC_DISAGREEMENT: "specs differ" };
 
-/** The fleet element's table. Only the rows in sight are in the DOM. Not for use on its own. */
+/** The fleet element's table. Only the visible rows are in the DOM. Not for use on its own. */
 export class RollcallTable extends LitElement {
   @property({ attribute: false }) rows: readonly Row[] = [];
   @property({ attribute: false }) held: readonly string[] = [];
@@ -42,7 +42,7 @@ export class RollcallTable extends LitElement {
 
   #resizes = new ResizeObserver(() => (this.pageSize = Math.min(mostRows, Math.floor(this.clientHeight / rowHeight))));
 
-  /** The rows in sight. */
+  /** The rows that are rendered. */
   get visible(): readonly Row[] {
     return this.rows.slice(this.#start, this.#start + this.pageSize + 2 * overscan);
   }

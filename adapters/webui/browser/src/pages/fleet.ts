@@ -12,7 +12,7 @@ function useToken(token: string): void {
   forget.hidden = !token;
 }
 
-/** Searching and sorting refine a place; another tab or worker is a new one, which Back returns from. */
+/** Only a change of tab or worker adds an entry to the history; searching and sorting replace the current one. */
 function place(query: string): string {
   const view = new URLSearchParams(query);
   return JSON.stringify([view.get("tab"), view.get("worker")]);
@@ -29,7 +29,7 @@ fleet.addEventListener("rollcall-view", () => {
   history[method](null, "", fleet.view ? `?${fleet.view}` : location.pathname);
 });
 
-// A tab in the background still tells of trouble.
+// The title counts lost workers, so that a tab in the background shows them.
 const title = document.title;
 fleet.addEventListener("rollcall-status", ({ detail }) => {
   document.title = detail.lostWorkers ? `${detail.lostWorkers} lost · ${title}` : title;
