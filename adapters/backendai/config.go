@@ -82,5 +82,5 @@ func readDocument(path string) (loose.Value, error) {
 		}
 		return loose.Value{}, &domain.FieldError{Field: place, Problem: err.Error(), Fix: "correct the TOML, with text in straight quotes"}
 	}
-	return loose.Document(document), nil
+	return loose.Document(loose.From(document)), nil
 }

@@ -83,7 +83,7 @@ func (a *api) refresh(w http.ResponseWriter, r *http.Request) error {
 
 // forced reads force from the query or, failing that, from the body.
 func forced(w http.ResponseWriter, r *http.Request) (bool, error) {
-	options := loose.Document(map[string]any{"force": r.URL.Query().Get("force")})
+	options := loose.Document(loose.From(map[string]any{"force": r.URL.Query().Get("force")}))
 	if !r.URL.Query().Has("force") {
 		body, err := workerapi.ReadBody(w, r)
 		if err != nil {

@@ -1,11 +1,9 @@
-// Package loose reads a decoded JSON or TOML document as people write it: keys in
-// any letter case, numbers and booleans as text, one value for a list of one.
-// What could mean two things is an error that names the field.
+// Package loose reads REST bodies, registry records and Backend.AI's TOML with
+// one set of lenient readers; docs/records.md lists the spellings. What could mean
+// two things is an error that names the field.
 package loose
 
 import (
-	"encoding/json"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -13,40 +11,76 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// Value is one place in a document. Reading a place that is absent, null or
-// faulty gives the zero value, so a caller reads everything and then checks Err.
+// Value reads one place in a document. A place that is absent, null or faulty
+// reads as the zero value, so a caller reads everything and then checks Err.
 type Value struct {
-	path string
-	raw  any
-	// fault is the document's first, and is shared by all its values.
-	fault *error
+	node *Node
+	doc  *document
+	// The path is kept in parts, since joining them for each value would allocate.
+	parent, key string
+	position    int // in a list, from 1
 }
 
-func Document(root map[string]any) Value { return Value{raw: root, fault: new(error)} }
+type document struct {
+	root  Node
+	exact bool
+	fault error // the first
+}
+
+// Document matches keys in any letter case, with or without separators.
+func Document(root Node) Value {
+	doc := &document{root: root}
+	return Value{node: &doc.root, doc: doc}
+}
+
+// Exact matches keys only as they are spelled, and its Word keeps white space.
+func Exact(root Node) Value {
+	v := Document(root)
+	v.doc.exact = true
+	return v
+}
 
 // Err returns the document's first fault, as a [*domain.FieldError].
-func (v Value) Err() error { return *v.fault }
+func (v Value) Err() error { return v.doc.fault }
 
 // Refuse records a fault at this place.
 func (v Value) Refuse(problem, fix string) {
-	if *v.fault == nil {
-		*v.fault = &domain.FieldError{Field: v.path, Problem: problem, Fix: fix}
+	if v.doc.fault == nil {
+		v.doc.fault = &domain.FieldError{Field: v.Path(), Problem: problem, Fix: fix}
 	}
 }
 
-func (v Value) Path() string { return v.path }
+func (v Value) Path() string {
+	path := v.key
+	if v.parent != "" {
+		path = v.parent + "." + path
+	}
+	if v.position > 0 {
+		path += "[" + strconv.Itoa(v.position-1) + "]"
+	}
+	return path
+}
 
-func (v Value) IsSet() bool { return v.raw != nil }
+// IsSet is also false for an unquoted None, null or nothing, as etcd holds them.
+func (v Value) IsSet() bool {
+	n := v.node
+	return n.Kind != Null && (n.Kind != Raw || n.Text != "None" && n.Text != "null" && n.Text != "")
+}
 
 // IsText reports whether the value is a string in the document.
-func (v Value) IsText() bool {
-	_, ok := v.raw.(string)
-	return ok
-}
+func (v Value) IsText() bool { return v.node.Kind == String || v.node.Kind == Raw }
 
 func (v Value) Required() Value {
 	if !v.IsSet() {
 		v.Refuse("is missing", "set it")
+	}
+	return v
+}
+
+// Optional makes Text and Word read an unquoted None as absent, and not as text.
+func (v Value) Optional() Value {
+	if !v.IsSet() {
+		v.node = &null
 	}
 	return v
 }
@@ -59,78 +93,29 @@ func (v Value) Or(other Value) Value {
 	return other
 }
 
-// Get returns the value under a key, which is given in snake_case.
-func (v Value) Get(key string) Value {
-	child := Value{path: strings.TrimPrefix(v.path+"."+key, "."), fault: v.fault}
-	found, want := false, fold(key)
-	for name, raw := range v.table() {
-		if fold(name) != want {
-			continue
-		}
-		if found {
-			child.Refuse("is set twice, in two spellings", "keep one")
-		}
-		found, child.raw = true, raw
-	}
-	return child
-}
-
-var separators = strings.NewReplacer("_", "", "-", "", " ", "")
-
-func fold(key string) string { return strings.ToLower(separators.Replace(key)) }
-
-func (v Value) table() map[string]any {
-	table, ok := v.raw.(map[string]any)
-	if !ok && v.IsSet() {
-		v.Refuse("has no keys", "write it as keys and values in braces")
-	}
-	return table
-}
-
-// Texts reads a table whose keys are the writer's own.
-func (v Value) Texts() map[string]string {
-	table := v.table()
-	if len(table) == 0 {
-		return nil
-	}
-	texts := make(map[string]string, len(table))
-	for key, raw := range table {
-		texts[key] = Value{v.path, raw, v.fault}.Text()
-	}
-	return texts
-}
-
-func (v Value) List() []Value {
-	items, ok := v.raw.([]any)
-	if !ok && v.IsSet() {
-		return []Value{v}
-	}
-	list := make([]Value, len(items))
-	for i, raw := range items {
-		list[i] = Value{fmt.Sprintf("%s[%d]", v.path, i), raw, v.fault}
-	}
-	return list
-}
-
-// Text keeps white space, which may matter in a secret.
-func (v Value) Text() string {
-	switch raw := v.raw.(type) {
-	case nil:
-	case string, json.Number, int64, bool:
-		return fmt.Sprint(raw)
-	case float64:
-		return strconv.FormatFloat(raw, 'f', -1, 64)
-	default:
+func (v Value) scalar() string {
+	if v.node.Kind >= List {
 		v.Refuse("is not a single value", "write one value, with text in quotes")
 	}
-	return ""
+	return v.node.Text
 }
 
+// Text keeps white space, which may matter in a secret. It is a copy, so that it
+// does not keep the document's source alive.
+func (v Value) Text() string { return strings.Clone(v.scalar()) }
+
 // Word is Text without the white space around it.
-func (v Value) Word() string { return strings.TrimSpace(v.Text()) }
+func (v Value) Word() string {
+	if v.doc.exact {
+		return v.Text()
+	}
+	return strings.TrimSpace(v.Text())
+}
+
+func (v Value) trimmed() string { return strings.TrimSpace(v.Optional().scalar()) }
 
 func (v Value) Float() float64 {
-	word := v.Word()
+	word := v.trimmed()
 	if word == "" {
 		return 0
 	}
@@ -145,16 +130,18 @@ func (v Value) Float() float64 {
 func (v Value) Int() int {
 	number := v.Float()
 	if number != math.Trunc(number) {
-		v.Refuse(domain.Excerpt(v.Word())+" is not a whole number", "write plain digits")
+		v.Refuse(domain.Excerpt(v.trimmed())+" is not a whole number", "write plain digits")
 	}
 	return int(number)
 }
 
 func (v Value) Bool() bool {
-	switch word := v.Word(); strings.ToLower(word) {
-	case "true", "yes", "on", "1":
+	word := v.trimmed()
+	is := func(spelling string) bool { return strings.EqualFold(word, spelling) }
+	switch {
+	case is("true"), is("yes"), is("on"), is("1"):
 		return true
-	case "false", "no", "off", "0", "":
+	case is("false"), is("no"), is("off"), is("0"), is(""):
 	default:
 		v.Refuse(domain.Excerpt(word)+" is neither true nor false", "write true or false")
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -72,65 +73,65 @@ func errTooLarge() error {
 }
 
 // metadata lays a record out as a ServiceMetadata.
-func metadata(r domain.Record, group string, now time.Time) (value, error) {
+func metadata(r domain.Record, group string, now time.Time) (loose.Node, error) {
 	r.Spec = r.Spec.Normalized()
 	if err := cmp.Or(r.Validate(), checkKeyID(r.InstanceID)); err != nil {
-		return value{}, err
+		return loose.Node{}, err
 	}
 	if _, ok := r.Labels[""]; ok {
-		return value{}, &domain.FieldError{Field: "labels", Problem: "has a label without a name", Fix: "name it"}
+		return loose.Node{}, &domain.FieldError{Field: "labels", Problem: "has a label without a name", Fix: "name it"}
 	}
-	labels := value{kind: dict}
+	labels := loose.Node{Kind: loose.Dict}
 	for _, name := range slices.Sorted(maps.Keys(r.Labels)) {
-		labels.items = append(labels.items, textOf(r.Labels[name]).named(name))
+		labels.Items = append(labels.Items, textOf(r.Labels[name]).Named(name))
 	}
 	return dictOf(
-		textOf(uuidOf(r.InstanceID)).named("id"),
-		textOf(r.Authority).named("display_name"),
-		textOf(group).named("service_group"),
-		textOf(r.Version).named("version"),
+		textOf(uuidOf(r.InstanceID)).Named("id"),
+		textOf(r.Authority).Named("display_name"),
+		textOf(group).Named("service_group"),
+		textOf(r.Version).Named("version"),
 		dictOf(
-			textOf(r.Spec.Hostname).named("address"),
-			portOf(r.Spec.APIPort).named("port"),
-			textOf(r.Spec.Protocol.Wire()).named("protocol"),
-			textOf(r.PrometheusAddress).named("prometheus_address"),
-		).named("endpoint"),
+			textOf(r.Spec.Hostname).Named("address"),
+			portOf(r.Spec.APIPort).Named("port"),
+			textOf(r.Spec.Protocol.Wire()).Named("protocol"),
+			textOf(r.PrometheusAddress).Named("prometheus_address"),
+		).Named("endpoint"),
 		dictOf(
-			timeOf(r.RegisteredAt).named("registration_time"),
-			timeOf(now).named("last_heartbeat"),
-		).named("health_status"),
-		labels.named("labels"),
-		extraOf(r.Spec).named("extra"),
+			timeOf(r.RegisteredAt).Named("registration_time"),
+			timeOf(now).Named("last_heartbeat"),
+		).Named("health_status"),
+		labels.Named("labels"),
+		extraOf(r.Spec).Named("extra"),
 	), nil
 }
 
-func extraOf(s domain.Spec) value {
-	var ports, wildcard value
+func extraOf(s domain.Spec) loose.Node {
+	var ports, wildcard loose.Node
 	if s.FrontendMode == domain.PortMode {
-		ports = value{kind: list, items: []value{portOf(s.PortRange.Start), portOf(s.PortRange.End)}}
+		ports = loose.Node{Kind: loose.List, Items: []loose.Node{portOf(s.PortRange.Start), portOf(s.PortRange.End)}}
 	} else {
 		wildcard = textOf(s.WildcardDomain)
 	}
-	traffics, filters := value{kind: list}, value{kind: list}
+	traffics, filters := loose.Node{Kind: loose.List}, loose.Node{Kind: loose.List}
 	for _, traffic := range s.AcceptedTraffics {
-		traffics.items = append(traffics.items, textOf(traffic.Wire()))
+		traffics.Items = append(traffics.Items, textOf(traffic.Wire()))
 	}
 	for _, filter := range s.AppFilters {
-		filters.items = append(filters.items, dictOf(textOf(filter.Key).named("key"), textOf(filter.Value).named("value")))
+		filters.Items = append(filters.Items, dictOf(textOf(filter.Key).Named("key"), textOf(filter.Value).Named("value")))
 	}
 	extra := dictOf(
-		textOf(s.FrontendMode.Wire()).named("frontend_mode"),
-		boolOf(s.TLSListen).named("tls_listen"),
-		boolOf(s.TLSAdvertised).named("tls_advertised"),
-		ports.named("port_range"),
-		wildcard.named("wildcard_domain"),
-		portOf(s.WildcardTrafficPort).named("wildcard_traffic_port"),
-		traffics.named("accepted_traffics"),
-		boolOf(s.FilteredAppsOnly).named("filtered_apps_only"),
-		filters.named("app_filters"),
+		textOf(s.FrontendMode.Wire()).Named("frontend_mode"),
+		boolOf(s.TLSListen).Named("tls_listen"),
+		boolOf(s.TLSAdvertised).Named("tls_advertised"),
+		ports.Named("port_range"),
+		wildcard.Named("wildcard_domain"),
+		portOf(s.WildcardTrafficPort).Named("wildcard_traffic_port"),
+		traffics.Named("accepted_traffics"),
+		boolOf(s.FilteredAppsOnly).Named("filtered_apps_only"),
+		filters.Named("app_filters"),
 	)
 	if s.TraefikMarkerPath != "" {
-		extra.items = append(extra.items, textOf(s.TraefikMarkerPath).named("traefik_last_used_marker_path"))
+		extra.Items = append(extra.Items, textOf(s.TraefikMarkerPath).Named("traefik_last_used_marker_path"))
 	}
 	return extra
 }
@@ -143,19 +144,19 @@ func uuidOf(id string) string {
 	return uuid.NewSHA1(uuid.Nil, []byte(id)).String()
 }
 
-func dictOf(items ...value) value { return value{kind: dict, items: items} }
-func textOf(s string) value       { return value{kind: text, text: s} }
-func boolOf(b bool) value         { return value{kind: word, text: strconv.FormatBool(b)} }
+func dictOf(items ...loose.Node) loose.Node { return loose.Node{Kind: loose.Dict, Items: items} }
+func textOf(s string) loose.Node            { return loose.Node{Kind: loose.String, Text: s} }
+func boolOf(b bool) loose.Node              { return loose.Node{Kind: loose.Literal, Text: strconv.FormatBool(b)} }
 
-func portOf(port int) value {
+func portOf(port int) loose.Node {
 	if port == 0 {
-		return value{}
+		return loose.Node{}
 	}
-	return value{kind: word, text: strconv.Itoa(port)}
+	return loose.Node{Kind: loose.Literal, Text: strconv.Itoa(port)}
 }
 
-func timeOf(t time.Time) value {
+func timeOf(t time.Time) loose.Node {
 	micros := max(t.UnixMicro(), 0)
 	fraction := strings.TrimRight(fmt.Sprintf("%06d", micros%1e6), "0")
-	return value{kind: word, text: strconv.FormatInt(micros/1e6, 10) + "." + cmp.Or(fraction, "0")}
+	return loose.Node{Kind: loose.Literal, Text: strconv.FormatInt(micros/1e6, 10) + "." + cmp.Or(fraction, "0")}
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
@@ -14,9 +15,9 @@ func EncodeHash(r domain.Record, group string, now time.Time) ([]Field, error) {
 	if err != nil {
 		return nil, err
 	}
-	fields := make([]Field, len(root.items))
-	for i, item := range root.items {
-		fields[i] = Field{item.name, json.print(item)}
+	fields := make([]Field, len(root.Items))
+	for i, item := range root.Items {
+		fields[i] = Field{item.Name, loose.JSON.Print(item)}
 	}
 	return fields, checkSize(fields)
 }
@@ -37,7 +38,7 @@ func (h Hash) Sighting(id string) ports.RawRecord {
 		if name == "health_status" {
 			health := fieldValue(content)
 			sighting.HeartbeatAt = timeIn(health, "last_heartbeat")
-			content = health.get("registration_time").text
+			content = health.Get("registration_time").Text
 		}
 		sum.add(name, content)
 	}
@@ -56,7 +57,7 @@ func (h Hash) Group() string { return h.text("service_group") }
 func (h Hash) text(name string) string {
 	for i := 0; i+1 < len(h); i += 2 {
 		if h[i] == name && len(h[i+1]) <= domain.MaxRecordBytes {
-			return fieldValue(h[i+1]).text
+			return fieldValue(h[i+1]).Text
 		}
 	}
 	return ""
@@ -73,19 +74,19 @@ type hashContent struct {
 }
 
 func (c *hashContent) Decode() (domain.Record, error) {
-	root := value{kind: dict, items: make([]value, 0, len(c.hash)/2)}
+	root := loose.Node{Kind: loose.Dict, Items: make([]loose.Node, 0, len(c.hash)/2)}
 	for i := 0; i+1 < len(c.hash); i += 2 {
-		root.items = append(root.items, fieldValue(c.hash[i+1]).named(c.hash[i]))
+		root.Items = append(root.Items, fieldValue(c.hash[i+1]).Named(c.hash[i]))
 	}
 	return decode(c.id, root)
 }
 
 // fieldValue leaves what is not JSON as it is: a string that lacks its quotes,
 // or a fault that is reported if the field matters.
-func fieldValue(source string) value {
-	v, err := parse(source)
+func fieldValue(source string) loose.Node {
+	v, err := loose.Parse(source)
 	if err != nil {
-		return value{kind: raw, text: source}
+		return loose.Node{Kind: loose.Raw, Text: source}
 	}
 	return v
 }

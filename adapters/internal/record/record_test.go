@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
@@ -111,7 +112,7 @@ func TestDecodingTakesWhatIsUnambiguous(t *testing.T) {
 		"our tree":               treeWith(),
 		"strings without quotes": hashWith("display_name", "edge-1", "version", "1.2"),
 		"unknown fields":         hashWith("future", "{not JSON"),
-		"JSON in a string":       hashWith("extra", json.print(textOf(sampleHash["extra"]))),
+		"JSON in a string":       hashWith("extra", loose.JSON.Print(loose.From(sampleHash["extra"]))),
 		"numbers as strings":     hashWith("endpoint", `{"address": "192.0.2.1", "port": "10201", "protocol": "HTTP2", "more": [1]}`),
 		"a tuple":                treeWith("extra/port_range", "('10205', 10300.0)"),
 		"plain lists":            treeWith("extra/port_range", "10205 - 10300", "extra/accepted_traffics", "Inference, inference"),

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
@@ -30,16 +31,16 @@ func EncodeTree(r domain.Record, group string, now time.Time) ([]Field, error) {
 	return leaves, checkSize(leaves)
 }
 
-func appendLeaves(leaves []Field, parent string, node value) []Field {
-	for _, item := range node.items {
-		path := parent + strings.ReplaceAll(url.QueryEscape(item.name), "+", "%20")
-		switch item.kind {
-		case dict:
+func appendLeaves(leaves []Field, parent string, node loose.Node) []Field {
+	for _, item := range node.Items {
+		path := parent + strings.ReplaceAll(url.QueryEscape(item.Name), "+", "%20")
+		switch item.Kind {
+		case loose.Dict:
 			leaves = appendLeaves(leaves, path+"/", item)
-		case text:
-			leaves = append(leaves, Field{path, item.text})
+		case loose.String:
+			leaves = append(leaves, Field{path, item.Text})
 		default:
-			leaves = append(leaves, Field{path, python.print(item)})
+			leaves = append(leaves, Field{path, loose.Python.Print(item)})
 		}
 	}
 	return leaves
@@ -108,16 +109,16 @@ func (c *treeContent) Decode() (domain.Record, error) {
 	return decode(c.id, nest(leaves, 2))
 }
 
-// nest turns sorted leaves into dicts. Below levels, one only has to be seen to be there.
-func nest(leaves []Field, levels int) value {
-	node := value{kind: dict}
+// nest turns sorted leaves into dicts, levels deep. No field of a record is
+// deeper, so what lies below is kept only as a node that no reader accepts.
+func nest(leaves []Field, levels int) loose.Node {
 	if levels == 0 {
-		return node
+		return loose.Node{Kind: loose.Other}
 	}
-	node.items = make([]value, 0, min(len(leaves), 10))
+	node := loose.Node{Kind: loose.Dict, Items: make([]loose.Node, 0, min(len(leaves), 10))}
 	for len(leaves) > 0 {
 		name, _, nested := strings.Cut(leaves[0].Name, "/")
-		item, n := value{kind: raw, text: leaves[0].Value}, 1
+		item, n := loose.Node{Kind: loose.Raw, Text: leaves[0].Value}, 1
 		if nested {
 			parent := leaves[0].Name[:len(name)+1]
 			for n = 0; n < len(leaves) && strings.HasPrefix(leaves[n].Name, parent); n++ {
@@ -128,7 +129,7 @@ func nest(leaves []Field, levels int) value {
 		if unescaped, err := url.PathUnescape(name); err == nil {
 			name = unescaped
 		}
-		node.items, leaves = append(node.items, item.named(name)), leaves[n:]
+		node.Items, leaves = append(node.Items, item.Named(name)), leaves[n:]
 	}
 	return node
 }

@@ -48,7 +48,7 @@ func ParseObject(data []byte) (loose.Value, error) {
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return malformed("goes on after its object")
 	}
-	return loose.Document(object), nil
+	return loose.Document(loose.From(object)), nil
 }
 
 // ParseRegistration returns the valid, normalized record in the body of a PUT.

@@ -1,4 +1,4 @@
-package record
+package loose
 
 import (
 	"fmt"
@@ -6,57 +6,57 @@ import (
 	"unicode"
 )
 
-// dialect is how one language prints values.
-type dialect struct {
+// Dialect is how one language prints values.
+type Dialect struct {
 	words        map[string]string // those that differ from JSON's
 	comma, colon string
 	quote        func(*strings.Builder, string)
 }
 
 var (
-	json   = dialect{comma: ",", colon: ":", quote: quoteJSON}
-	python = dialect{
+	JSON   = Dialect{comma: ",", colon: ":", quote: quoteJSON}
+	Python = Dialect{
 		words: map[string]string{"null": "None", "true": "True", "false": "False"},
 		comma: ", ", colon: ": ", quote: quotePython,
 	}
 )
 
-func (d dialect) print(v value) string {
+func (d Dialect) Print(v Node) string {
 	var b strings.Builder
 	d.write(&b, v)
 	return b.String()
 }
 
-func (d dialect) write(b *strings.Builder, v value) {
-	switch v.kind {
-	case absent:
+func (d Dialect) write(b *strings.Builder, v Node) {
+	switch v.Kind {
+	case Null:
 		d.writeWord(b, "null")
-	case word:
-		d.writeWord(b, v.text)
-	case text, raw:
-		d.quote(b, v.text)
-	case list:
+	case Literal:
+		d.writeWord(b, v.Text)
+	case String, Raw:
+		d.quote(b, v.Text)
+	case List:
 		d.writeItems(b, v, "[]")
-	case dict:
+	case Dict:
 		d.writeItems(b, v, "{}")
 	}
 }
 
-func (d dialect) writeWord(b *strings.Builder, w string) {
+func (d Dialect) writeWord(b *strings.Builder, w string) {
 	if own, ok := d.words[w]; ok {
 		w = own
 	}
 	b.WriteString(w)
 }
 
-func (d dialect) writeItems(b *strings.Builder, v value, brackets string) {
+func (d Dialect) writeItems(b *strings.Builder, v Node, brackets string) {
 	b.WriteByte(brackets[0])
-	for i, item := range v.items {
+	for i, item := range v.Items {
 		if i > 0 {
 			b.WriteString(d.comma)
 		}
-		if v.kind == dict {
-			d.quote(b, item.name)
+		if v.Kind == Dict {
+			d.quote(b, item.Name)
 			b.WriteString(d.colon)
 		}
 		d.write(b, item)

@@ -1,7 +1,7 @@
-package record
+package loose
 
 import (
-	stdjson "encoding/json"
+	"encoding/json"
 	"reflect"
 	"strings"
 	"testing"
@@ -22,8 +22,8 @@ var literals = map[string]string{ // to their JSON
 
 func TestParseReadsBothLanguages(t *testing.T) {
 	for source, want := range literals {
-		if v, err := parse(source); err != nil || json.print(v) != want {
-			t.Errorf("parse(%s) = %s, %v; want %s", source, json.print(v), err, want)
+		if v, err := Parse(source); err != nil || JSON.Print(v) != want {
+			t.Errorf("Parse(%s) = %s, %v; want %s", source, JSON.Print(v), err, want)
 		}
 	}
 }
@@ -33,8 +33,8 @@ func TestParseRefusesAnythingElse(t *testing.T) {
 		``, `[`, `[1 2]`, `[,]`, `{'a'}`, `'open`, `'\`, `'\q'`, `'\x1'`, `1 1`, `name`, `print('x')`, `<A.B>`,
 		strings.Repeat("[", 40) + strings.Repeat("]", 40), strings.Repeat("<a:", 20000),
 	} {
-		if v, err := parse(source); err == nil {
-			t.Errorf("parse(%.40s) = %s, want an error", source, json.print(v))
+		if v, err := Parse(source); err == nil {
+			t.Errorf("Parse(%.40s) = %s, want an error", source, JSON.Print(v))
 		}
 	}
 }
@@ -43,7 +43,7 @@ func TestPythonStringsAreQuotedAsByRepr(t *testing.T) {
 	for source, want := range map[string]string{
 		"팀 a": `'팀 a'`, `it's`: `"it's"`, `'"`: `'\'"'`, "\t\x7f\u00a0\u200b\U000e0001": `'\t\x7f\xa0\u200b\U000e0001'`,
 	} {
-		if got := python.print(textOf(source)); got != want {
+		if got := Python.Print(From(source)); got != want {
 			t.Errorf("repr of %q = %s, want %s", source, got, want)
 		}
 	}
@@ -56,19 +56,19 @@ func FuzzParse(f *testing.F) {
 		f.Add(source)
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		v, err := parse(source)
+		v, err := Parse(source)
 		if !utf8.ValidString(source) {
 			return
 		}
 		var want, got any
-		if stdjson.Unmarshal([]byte(source), &want) == nil && strings.Count(source, "[")+strings.Count(source, "{") <= maxDepth {
-			if err != nil || stdjson.Unmarshal([]byte(json.print(v)), &got) != nil || !reflect.DeepEqual(got, want) {
-				t.Fatalf("parse(%q) = %v, %v; want %v", source, got, err, want)
+		if json.Unmarshal([]byte(source), &want) == nil && strings.Count(source, "[")+strings.Count(source, "{") <= maxDepth {
+			if err != nil || json.Unmarshal([]byte(JSON.Print(v)), &got) != nil || !reflect.DeepEqual(got, want) {
+				t.Fatalf("Parse(%q) = %v, %v; want %v", source, got, err, want)
 			}
 		}
 		if err == nil {
-			if again, err := parse(python.print(v)); err != nil || json.print(again) != json.print(v) {
-				t.Fatalf("%q prints as %s, which parses as %s, %v", source, python.print(v), json.print(again), err)
+			if again, err := Parse(Python.Print(v)); err != nil || JSON.Print(again) != JSON.Print(v) {
+				t.Fatalf("%q prints as %s, which parses as %s, %v", source, Python.Print(v), JSON.Print(again), err)
 			}
 		}
 	})

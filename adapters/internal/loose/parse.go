@@ -1,4 +1,4 @@
-package record
+package loose
 
 import (
 	"fmt"
@@ -11,15 +11,18 @@ import (
 // maxDepth is far beyond any real record, and bounds the parser's recursion.
 const maxDepth = 32
 
-// parse reads a JSON value or a Python literal. One grammar serves both, since
+// Parse reads a JSON value or a Python literal. One grammar serves both, since
 // nothing that either prints means something else in the other.
-func parse(source string) (value, error) {
+func Parse(source string) (Node, error) {
 	p := parser{source: source}
 	v := p.value(0)
 	if p.skipSpace(); p.pos < len(source) {
 		p.fail("text after the value")
 	}
-	return v, p.err
+	if p.err != nil {
+		return Node{}, p.err
+	}
+	return v, nil
 }
 
 // parser keeps its first error, and from then on sees the end of its source.
@@ -63,17 +66,17 @@ func (p *parser) expect(c byte) {
 	}
 }
 
-func (p *parser) value(depth int) value {
+func (p *parser) value(depth int) Node {
 	switch {
 	case depth > maxDepth:
 		p.fail("too much nesting")
-		return value{}
+		return Node{}
 	case p.accept('{'):
-		return p.container(dict, '}', depth)
+		return p.container(Dict, '}', depth)
 	case p.accept('['):
-		return p.container(list, ']', depth)
+		return p.container(List, ']', depth)
 	case p.accept('('):
-		return p.container(list, ')', depth)
+		return p.container(List, ')', depth)
 	case p.accept('<'): // an enum: <AppMode.INFERENCE: 'inference'>
 		p.word()
 		p.expect(':')
@@ -81,30 +84,30 @@ func (p *parser) value(depth int) value {
 		p.expect('>')
 		return v
 	case p.peek() == '"' || p.peek() == '\'':
-		return value{kind: text, text: p.quoted()}
+		return Node{Kind: String, Text: p.quoted()}
 	}
 	switch w := p.word(); w {
 	case "null", "None":
-		return value{}
+		return Node{}
 	case "true", "false", "True", "False":
-		return value{kind: word, text: strings.ToLower(w)}
+		return Node{Kind: Literal, Text: strings.ToLower(w)}
 	default:
 		if w == "" || strings.Trim(w, "0123456789+-.eE") != "" {
 			p.pos -= len(w)
 			p.fail("no value")
 		}
-		return value{kind: word, text: w}
+		return Node{Kind: Literal, Text: w}
 	}
 }
 
-func (p *parser) container(k kind, closer byte, depth int) value {
-	var first [12]value // lets the usual container be allocated once, at its size
+func (p *parser) container(k Kind, closer byte, depth int) Node {
+	var first [12]Node // lets the usual container be allocated once, at its size
 	items := first[:0]
 	for p.err == nil && !p.accept(closer) {
 		item := p.value(depth + 1)
-		if k == dict {
+		if k == Dict {
 			p.expect(':')
-			item = p.value(depth + 1).named(item.text)
+			item = p.value(depth + 1).Named(item.Text)
 		}
 		items = append(items, item)
 		if !p.accept(',') {
@@ -112,7 +115,7 @@ func (p *parser) container(k kind, closer byte, depth int) value {
 			break
 		}
 	}
-	return value{kind: k, items: append([]value(nil), items...)}
+	return Node{Kind: k, Items: append([]Node(nil), items...)}
 }
 
 func (p *parser) word() string {
