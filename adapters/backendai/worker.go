@@ -7,11 +7,13 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
+	"github.com/appproxy-discovery/rollcall/adapters/internal/specwire"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -23,6 +25,10 @@ const (
 	markerSocket           = "last-used-time-marker.socket"
 )
 
+// derived are the spec fields that a stock worker works out from other keys. Any
+// other field is the key of its own name in [proxy_worker].
+var derived = []string{"hostname", "api_port", "frontend_mode", "port_range", "wildcard_domain", "wildcard_traffic_port", "traefik_last_used_marker_path"}
+
 // parser remembers which key gave each field, so that an error can name the key.
 type parser struct {
 	keys   map[string]string
@@ -32,7 +38,7 @@ type parser struct {
 func parse(document loose.Value) (WorkerConfig, error) {
 	p := parser{keys: map[string]string{}}
 	worker := document.Get("proxy_worker").Required()
-	p.readIdentity(worker)
+	p.readPlainKeys(worker)
 	p.readAddresses(worker)
 	p.readFrontend(worker)
 	p.config.RedisURL = redisURL(document.Get("redis"))
@@ -58,15 +64,12 @@ func (p *parser) from(field string, value loose.Value) loose.Value {
 	return value.Required()
 }
 
-func (p *parser) readIdentity(worker loose.Value) {
+func (p *parser) readPlainKeys(worker loose.Value) {
 	p.config.Record.Authority = worker.Get("authority").Required().Word()
-	p.config.Record.Spec = domain.Spec{
-		Protocol:         loose.Enum(worker.Get("protocol"), domain.ParseProtocol),
-		TLSListen:        worker.Get("tls_listen").Bool(),
-		TLSAdvertised:    worker.Get("tls_advertised").Bool(),
-		AcceptedTraffics: worker.Get("accepted_traffics").Required().Traffics(),
-		FilteredAppsOnly: worker.Get("filtered_apps_only").Bool(),
-		AppFilters:       worker.Get("app_filters").AppFilters(),
+	for _, field := range specwire.Fields {
+		if !slices.Contains(derived, field.Name) {
+			field.Read(worker.Get(field.Name), &p.config.Record.Spec)
+		}
 	}
 }
 

@@ -138,7 +138,5 @@ func replyWithWorker(w http.ResponseWriter, s state) {
 	if s.InstanceID != "" {
 		worker.Status, worker.Nodes = domain.Alive, 1
 	}
-	reply := workerapi.NewWorker(worker)
-	reply.Slots = workerapi.Slots(worker.Spec, circuits)
-	workerapi.Reply(w, http.StatusOK, reply)
+	workerapi.Reply(w, http.StatusOK, workerapi.NewWorker(worker, workerapi.Slots(worker.Spec, circuits)))
 }

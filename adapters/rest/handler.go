@@ -13,16 +13,20 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+	"text/template"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/adapters/access"
+	"github.com/appproxy-discovery/rollcall/adapters/internal/specwire"
 	"github.com/appproxy-discovery/rollcall/adapters/internal/workerapi"
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-//go:embed openapi.json
-var openAPI []byte
+//go:embed openapi.json.tmpl
+var openAPITemplate string
+
+var openAPI = template.Must(template.New("openapi").Parse(openAPITemplate))
 
 // Config sets up the API. Only Guard is required.
 type Config struct {
@@ -127,6 +131,6 @@ func (a *api) passOn(w http.ResponseWriter, r *http.Request) error {
 
 func describe(w http.ResponseWriter, _ *http.Request) error {
 	w.Header().Set("Content-Type", workerapi.ContentType)
-	_, _ = w.Write(openAPI) // fails only once the client has gone
+	_ = openAPI.Execute(w, specwire.Fields) // fails only once the client has gone
 	return nil
 }

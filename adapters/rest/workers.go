@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -32,15 +31,15 @@ func (a *api) workerInPath(r *http.Request) (domain.Worker, error) {
 }
 
 func (a *api) replyWithWorker(w http.ResponseWriter, r *http.Request, worker domain.Worker) error {
-	reply := workerapi.NewWorker(worker)
+	var slots []workerapi.Slot
 	if !prefersMinimal(r) {
 		circuits, err := a.coordinator.Circuits(r.Context(), []uuid.UUID{worker.ID})
 		if err != nil {
 			return err
 		}
-		reply.Slots = workerapi.Slots(worker.Spec, circuits)
+		slots = workerapi.Slots(worker.Spec, circuits)
 	}
-	workerapi.Reply(w, http.StatusOK, reply)
+	workerapi.Reply(w, http.StatusOK, workerapi.NewWorker(worker, slots))
 	return nil
 }
 
@@ -50,11 +49,10 @@ func prefersMinimal(r *http.Request) bool {
 
 func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 	return a.stream(w, r, `{"workers":[`, "]}", func(worker domain.Worker, circuits []domain.Circuit) any {
-		item := workerapi.NewWorker(worker)
-		if !prefersMinimal(r) {
-			item.Slots = workerapi.Slots(worker.Spec, circuits)
+		if prefersMinimal(r) {
+			return workerapi.NewWorker(worker, nil)
 		}
-		return item
+		return workerapi.NewWorker(worker, workerapi.Slots(worker.Spec, circuits))
 	})
 }
 
@@ -76,11 +74,11 @@ func (a *api) stream(w http.ResponseWriter, r *http.Request, opening, closing st
 	}
 	w.Header().Set("Content-Type", workerapi.ContentType)
 	fmt.Fprint(w, opening)
-	encoder, separator := json.NewEncoder(w), ""
+	separator := ""
 	for {
 		for _, worker := range page.Workers {
 			fmt.Fprint(w, separator)
-			if encoder.Encode(item(worker, circuits[worker.ID])) != nil {
+			if workerapi.Encode(w, item(worker, circuits[worker.ID])) != nil {
 				return nil // the client has gone
 			}
 			separator, query.After = ",", new(worker.SortKey())

@@ -70,31 +70,35 @@ func (v Value) Texts() map[string]string {
 }
 
 // List reads a list, a list written as text, or one value as a list of one.
-func (v Value) List() []Value {
+func (v Value) List() []Value { return v.appendItems(make([]Value, 0, usualItems)) }
+
+// usualItems fit in a slice on the caller's stack.
+const usualItems = 4
+
+func (v Value) appendItems(items []Value) []Value {
 	if v = v.Optional(); v.IsText() {
 		// Text that does not parse, such as "[::1]:26379", is one value.
 		if node, _ := Parse(v.node.Text); node.Kind == List {
-			v.node = &node
+			v.node = new(node)
 		}
 	}
 	if v.IsSet() && v.node.Kind != List {
-		return []Value{v}
+		return append(items, v)
 	}
-	list := make([]Value, len(v.node.Items))
-	for i := range list {
-		list[i] = Value{&v.node.Items[i], v.doc, v.parent, v.key, i + 1}
+	for i := range v.node.Items {
+		items = append(items, Value{&v.node.Items[i], v.doc, v.parent, v.key, i + 1})
 	}
-	return list
+	return items
 }
 
-// split is List, but cuts a single value at any of separators.
-func (v Value) split(separators string) (parts []Value) {
+// split is appendItems, but cuts a single value at any of separators.
+func (v Value) split(items []Value, separators string) []Value {
 	if v = v.parsed("[("); v.node.Kind >= List {
-		return v.List()
+		return v.appendItems(items)
 	}
 	for part := range strings.FieldsFuncSeq(v.trimmed(), func(c rune) bool { return strings.ContainsRune(separators, c) }) {
 		v.node = &Node{Kind: String, Text: part}
-		parts = append(parts, v)
+		items = append(items, v)
 	}
-	return parts
+	return items
 }

@@ -18,7 +18,7 @@ func Enum[E any](v Value, parse func(string) (E, error)) E {
 
 // PortRange reads [first, last], "first-last" or "first,last".
 func (v Value) PortRange() domain.PortRange {
-	switch ends := v.split("-,"); len(ends) {
+	switch ends := v.split(make([]Value, 0, usualItems), "-,"); len(ends) {
 	case 0:
 	case 2:
 		return domain.PortRange{Start: ends[0].Int(), End: ends[1].Int()}
@@ -30,7 +30,7 @@ func (v Value) PortRange() domain.PortRange {
 
 // Traffics reads a list, or words with commas between them.
 func (v Value) Traffics() (kinds []domain.TrafficKind) {
-	for _, item := range v.split(",") {
+	for _, item := range v.split(make([]Value, 0, usualItems), ",") {
 		kinds = append(kinds, Enum(item, domain.ParseTrafficKind))
 	}
 	return kinds

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
+	"github.com/appproxy-discovery/rollcall/adapters/internal/specwire"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -40,23 +41,13 @@ func read(record *domain.Record, doc, extra loose.Value) error {
 	record.Version = doc.Get("version").Optional().Word()
 	record.PrometheusAddress = endpoint.Get("prometheus_address").Optional().Word()
 	record.Labels = doc.Get("labels").Texts()
-	spec := domain.Spec{
-		Hostname:          endpoint.Get("address").Word(),
-		APIPort:           endpoint.Get("port").Required().Int(),
-		Protocol:          loose.Enum(endpoint.Get("protocol"), domain.ParseProtocol),
-		FrontendMode:      loose.Enum(extra.Get("frontend_mode"), domain.ParseFrontendMode),
-		TLSListen:         extra.Get("tls_listen").Bool(),
-		TLSAdvertised:     extra.Get("tls_advertised").Bool(),
-		AcceptedTraffics:  extra.Get("accepted_traffics").Required().Traffics(),
-		FilteredAppsOnly:  extra.Get("filtered_apps_only").Bool(),
-		AppFilters:        extra.Get("app_filters").AppFilters(),
-		TraefikMarkerPath: extra.Get("traefik_last_used_marker_path").Optional().Word(),
-	}
-	if spec.FrontendMode == domain.WildcardMode {
-		spec.WildcardDomain = extra.Get("wildcard_domain").Optional().Word()
-		spec.WildcardTrafficPort = extra.Get("wildcard_traffic_port").Int()
-	} else {
-		spec.PortRange = extra.Get("port_range").PortRange()
+	var spec domain.Spec
+	for i := range specwire.Fields {
+		if field := &specwire.Fields[i]; field.Endpoint != "" {
+			field.Read(endpoint.Get(field.Endpoint), &spec)
+		} else {
+			field.Read(extra.Get(field.Name), &spec)
+		}
 	}
 	record.Spec = spec.Normalized()
 	if fault, ok := errors.AsType[*domain.FieldError](doc.Err()); ok {
@@ -83,12 +74,13 @@ func pathOf(field string) string {
 		return field
 	case "authority":
 		return "display_name"
-	case "hostname":
-		return "endpoint.address"
-	case "api_port":
-		return "endpoint.port"
-	case "protocol", "prometheus_address":
+	case "prometheus_address":
 		return "endpoint." + field
+	}
+	for _, f := range specwire.Fields {
+		if f.Name == field && f.Endpoint != "" {
+			return "endpoint." + f.Endpoint
+		}
 	}
 	return "extra." + field
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
+	"github.com/appproxy-discovery/rollcall/adapters/internal/specwire"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -83,57 +84,37 @@ func metadata(r domain.Record, group string, now time.Time) (loose.Node, error) 
 	}
 	labels := loose.Node{Kind: loose.Dict}
 	for _, name := range slices.Sorted(maps.Keys(r.Labels)) {
-		labels.Items = append(labels.Items, textOf(r.Labels[name]).Named(name))
+		labels.Items = append(labels.Items, loose.From(r.Labels[name]).Named(name))
 	}
+	endpoint, extra := specNodes(&r.Spec)
 	return dictOf(
-		textOf(uuidOf(r.InstanceID)).Named("id"),
-		textOf(r.Authority).Named("display_name"),
-		textOf(group).Named("service_group"),
-		textOf(r.Version).Named("version"),
-		dictOf(
-			textOf(r.Spec.Hostname).Named("address"),
-			portOf(r.Spec.APIPort).Named("port"),
-			textOf(r.Spec.Protocol.Wire()).Named("protocol"),
-			textOf(r.PrometheusAddress).Named("prometheus_address"),
-		).Named("endpoint"),
+		loose.From(uuidOf(r.InstanceID)).Named("id"),
+		loose.From(r.Authority).Named("display_name"),
+		loose.From(group).Named("service_group"),
+		loose.From(r.Version).Named("version"),
+		dictOf(append(endpoint, loose.From(r.PrometheusAddress).Named("prometheus_address"))...).Named("endpoint"),
 		dictOf(
 			timeOf(r.RegisteredAt).Named("registration_time"),
 			timeOf(now).Named("last_heartbeat"),
 		).Named("health_status"),
 		labels.Named("labels"),
-		extraOf(r.Spec).Named("extra"),
+		dictOf(extra...).Named("extra"),
 	), nil
 }
 
-func extraOf(s domain.Spec) loose.Node {
-	var ports, wildcard loose.Node
-	if s.FrontendMode == domain.PortMode {
-		ports = loose.Node{Kind: loose.List, Items: []loose.Node{portOf(s.PortRange.Start), portOf(s.PortRange.End)}}
-	} else {
-		wildcard = textOf(s.WildcardDomain)
+var byRank = slices.SortedStableFunc(slices.Values(specwire.Fields), func(a, b specwire.Field) int { return a.Rank - b.Rank })
+
+func specNodes(spec *domain.Spec) (endpoint, extra []loose.Node) {
+	for _, field := range byRank {
+		switch node := loose.From(field.Write(spec)); {
+		case field.OmitNull && node.Kind == loose.Null:
+		case field.Endpoint != "":
+			endpoint = append(endpoint, node.Named(field.Endpoint))
+		default:
+			extra = append(extra, node.Named(field.Name))
+		}
 	}
-	traffics, filters := loose.Node{Kind: loose.List}, loose.Node{Kind: loose.List}
-	for _, traffic := range s.AcceptedTraffics {
-		traffics.Items = append(traffics.Items, textOf(traffic.Wire()))
-	}
-	for _, filter := range s.AppFilters {
-		filters.Items = append(filters.Items, dictOf(textOf(filter.Key).Named("key"), textOf(filter.Value).Named("value")))
-	}
-	extra := dictOf(
-		textOf(s.FrontendMode.Wire()).Named("frontend_mode"),
-		boolOf(s.TLSListen).Named("tls_listen"),
-		boolOf(s.TLSAdvertised).Named("tls_advertised"),
-		ports.Named("port_range"),
-		wildcard.Named("wildcard_domain"),
-		portOf(s.WildcardTrafficPort).Named("wildcard_traffic_port"),
-		traffics.Named("accepted_traffics"),
-		boolOf(s.FilteredAppsOnly).Named("filtered_apps_only"),
-		filters.Named("app_filters"),
-	)
-	if s.TraefikMarkerPath != "" {
-		extra.Items = append(extra.Items, textOf(s.TraefikMarkerPath).Named("traefik_last_used_marker_path"))
-	}
-	return extra
+	return endpoint, extra
 }
 
 // uuidOf gives any id a UUID, since Backend.AI's reader raises on anything else.
@@ -145,15 +126,6 @@ func uuidOf(id string) string {
 }
 
 func dictOf(items ...loose.Node) loose.Node { return loose.Node{Kind: loose.Dict, Items: items} }
-func textOf(s string) loose.Node            { return loose.Node{Kind: loose.String, Text: s} }
-func boolOf(b bool) loose.Node              { return loose.Node{Kind: loose.Literal, Text: strconv.FormatBool(b)} }
-
-func portOf(port int) loose.Node {
-	if port == 0 {
-		return loose.Node{}
-	}
-	return loose.Node{Kind: loose.Literal, Text: strconv.Itoa(port)}
-}
 
 func timeOf(t time.Time) loose.Node {
 	micros := max(t.UnixMicro(), 0)

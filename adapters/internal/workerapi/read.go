@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
+	"github.com/appproxy-discovery/rollcall/adapters/internal/specwire"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -64,21 +65,9 @@ func ParseRegistration(data []byte, instanceID string) (domain.Record, error) {
 		Version:           body.Get("version").Word(),
 		PrometheusAddress: body.Get("prometheus_address").Word(),
 		Labels:            body.Get("labels").Texts(),
-		Spec: domain.Spec{
-			FrontendMode:        loose.Enum(body.Get("frontend_mode"), domain.ParseFrontendMode),
-			Protocol:            loose.Enum(body.Get("protocol"), domain.ParseProtocol),
-			Hostname:            body.Get("hostname").Word(),
-			APIPort:             body.Get("api_port").Required().Int(),
-			TLSListen:           body.Get("tls_listen").Bool(),
-			TLSAdvertised:       body.Get("tls_advertised").Bool(),
-			PortRange:           body.Get("port_range").PortRange(),
-			WildcardDomain:      body.Get("wildcard_domain").Word(),
-			WildcardTrafficPort: body.Get("wildcard_traffic_port").Int(),
-			AcceptedTraffics:    body.Get("accepted_traffics").Required().Traffics(),
-			FilteredAppsOnly:    body.Get("filtered_apps_only").Bool(),
-			AppFilters:          body.Get("app_filters").AppFilters(),
-			TraefikMarkerPath:   body.Get("traefik_last_used_marker_path").Word(),
-		},
+	}
+	for _, field := range specwire.Fields {
+		field.Read(body.Get(field.Name), &record.Spec)
 	}
 	if err := body.Err(); err != nil {
 		return domain.Record{}, err

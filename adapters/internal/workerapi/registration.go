@@ -1,72 +1,44 @@
 package workerapi
 
-import "github.com/appproxy-discovery/rollcall/domain"
+import (
+	"bytes"
+	"encoding/json"
 
-// Spec holds the fields that a registration and a reply have in common.
-type Spec struct {
-	Authority           string   `json:"authority"`
-	FrontendMode        string   `json:"frontend_mode"`
-	Protocol            string   `json:"protocol"`
-	Hostname            string   `json:"hostname"`
-	TLSListen           bool     `json:"tls_listen"`
-	TLSAdvertised       bool     `json:"tls_advertised"`
-	APIPort             int      `json:"api_port"`
-	PortRange           *[2]int  `json:"port_range"`
-	WildcardDomain      *string  `json:"wildcard_domain"`
-	WildcardTrafficPort *int     `json:"wildcard_traffic_port"`
-	FilteredAppsOnly    bool     `json:"filtered_apps_only"`
-	TraefikMarkerPath   *string  `json:"traefik_last_used_marker_path"`
-	AcceptedTraffics    []string `json:"accepted_traffics"`
+	"github.com/appproxy-discovery/rollcall/adapters/internal/specwire"
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// NewRegistration returns the body of a PUT.
+func NewRegistration(record domain.Record) json.RawMessage {
+	// These are ours. Backend.AI ignores them.
+	return withSpec(record.Authority, &record.Spec, false, struct {
+		Version           string            `json:"version,omitempty"`
+		PrometheusAddress string            `json:"prometheus_address,omitempty"`
+		Labels            map[string]string `json:"labels,omitempty"`
+	}{record.Version, record.PrometheusAddress, record.Labels})
 }
 
-func newSpec(authority string, s domain.Spec) Spec {
-	traffics := make([]string, len(s.AcceptedTraffics))
-	for i, kind := range s.AcceptedTraffics {
-		traffics[i] = kind.Wire()
+// withSpec returns one object of the authority, the spec's fields and those of rest.
+func withSpec(authority string, spec *domain.Spec, isReply bool, rest any) json.RawMessage {
+	object := bytes.NewBuffer(make([]byte, 0, 1024))
+	encoder := json.NewEncoder(object)
+	write := func(prefix string, value any) {
+		object.WriteString(prefix)
+		_ = encoder.Encode(value)         // no type of this package fails
+		object.Truncate(object.Len() - 1) // the encoder's newline
 	}
-	return Spec{
-		Authority:           authority,
-		FrontendMode:        s.FrontendMode.Wire(),
-		Protocol:            s.Protocol.Wire(),
-		Hostname:            s.Hostname,
-		TLSListen:           s.TLSListen,
-		TLSAdvertised:       s.TLSAdvertised,
-		APIPort:             s.APIPort,
-		PortRange:           OrNull([2]int{s.PortRange.Start, s.PortRange.End}),
-		WildcardDomain:      OrNull(s.WildcardDomain),
-		WildcardTrafficPort: OrNull(s.WildcardTrafficPort),
-		FilteredAppsOnly:    s.FilteredAppsOnly,
-		TraefikMarkerPath:   OrNull(s.TraefikMarkerPath),
-		AcceptedTraffics:    traffics,
+	write(`{"authority":`, authority)
+	for _, field := range specwire.Fields {
+		if !isReply || !field.NotInReply {
+			write(`,"`+field.Name+`":`, field.Write(spec))
+		}
 	}
-}
-
-// Registration is the body of a PUT.
-type Registration struct {
-	Spec
-	AppFilters []AppFilter `json:"app_filters"`
-
-	// The rest is ours. Backend.AI ignores it.
-	Version           string            `json:"version,omitempty"`
-	PrometheusAddress string            `json:"prometheus_address,omitempty"`
-	Labels            map[string]string `json:"labels,omitempty"`
-}
-
-type AppFilter struct {
-	Key   string `json:"key"`
-	Value string `json:"value"`
-}
-
-func NewRegistration(record domain.Record) Registration {
-	filters := make([]AppFilter, len(record.Spec.AppFilters))
-	for i, filter := range record.Spec.AppFilters {
-		filters[i] = AppFilter(filter)
+	brace := object.Len()
+	write("", rest)
+	data := object.Bytes()
+	if string(data[brace:]) == "{}" {
+		return append(data[:brace], '}')
 	}
-	return Registration{
-		Spec:              newSpec(record.Authority, record.Spec),
-		AppFilters:        filters,
-		Version:           record.Version,
-		PrometheusAddress: record.PrometheusAddress,
-		Labels:            record.Labels,
-	}
+	data[brace] = ','
+	return data
 }

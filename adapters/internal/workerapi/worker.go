@@ -1,6 +1,7 @@
 package workerapi
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/google/uuid"
@@ -17,17 +18,15 @@ func (t Time) MarshalText() ([]byte, error) {
 	return time.Time(t).UTC().AppendFormat(nil, "2006-01-02T15:04:05.000000Z"), nil
 }
 
-// Worker is the reply to a PUT, a PATCH or a GET.
-type Worker struct {
-	Spec
+// workerState is what a reply has beside the authority and the spec.
+type workerState struct {
 	ID             uuid.UUID `json:"id"`
 	CreatedAt      Time      `json:"created_at"`
 	UpdatedAt      Time      `json:"updated_at"`
 	AvailableSlots int       `json:"available_slots"`
 	OccupiedSlots  int       `json:"occupied_slots"`
 	Nodes          int       `json:"nodes"`
-	// Slots is left out only if it is nil.
-	Slots []Slot `json:"slots,omitzero"`
+	Slots          []Slot    `json:"slots,omitzero"`
 
 	// The rest is ours.
 	Status           domain.Status   `json:"status"`
@@ -35,20 +34,20 @@ type Worker struct {
 	Cordoned         bool            `json:"cordoned"`
 }
 
-// NewWorker leaves the slots out.
-func NewWorker(w domain.Worker) Worker {
-	return Worker{
-		Spec:             newSpec(w.Authority, w.Spec),
+// NewWorker returns the reply to a PUT, a PATCH or a GET. Nil slots are left out.
+func NewWorker(w domain.Worker, slots []Slot) json.RawMessage {
+	return withSpec(w.Authority, &w.Spec, true, workerState{
 		ID:               w.ID,
 		CreatedAt:        Time(w.CreatedAt),
 		UpdatedAt:        Time(w.UpdatedAt),
 		AvailableSlots:   w.Spec.AvailableSlots(),
 		OccupiedSlots:    w.OccupiedSlots,
 		Nodes:            w.Nodes,
+		Slots:            slots,
 		Status:           w.Status,
 		DiscoverySources: append([]domain.Source{}, w.Sources...),
 		Cordoned:         w.Cordon != nil,
-	}
+	})
 }
 
 type Slot struct {

@@ -4,6 +4,7 @@ package workerapi
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -42,7 +43,17 @@ func Reply(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", ContentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // fails only once the client has gone
+	_ = Encode(w, body) // fails only once the client has gone
+}
+
+// Encode writes body as a line of JSON. A [json.RawMessage] is not scanned again,
+// which would take longer than it took to make.
+func Encode(w io.Writer, body any) error {
+	if raw, ok := body.(json.RawMessage); ok {
+		_, err := w.Write(append(raw, '\n'))
+		return err
+	}
+	return json.NewEncoder(w).Encode(body)
 }
 
 // Success is the reply to a DELETE.

@@ -2,10 +2,8 @@ package doctor
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -57,10 +55,7 @@ func (e *exam) previewSync(ctx context.Context, config bunstore.Config, protocol
 		case p.Stored.Row == nil:
 			c.Action = "insert"
 		default:
-			c.Action = "update"
-			for _, name := range p.Stored.Row.Diff(*p.Outcome.Row) {
-				c.Columns = append(c.Columns, column{name, cell(*p.Stored.Row, name), cell(*p.Outcome.Row, name)})
-			}
+			c.Action, c.Columns = "update", changedColumns(*p.Stored.Row, *p.Outcome.Row)
 		}
 		counts[c.Action]++
 		e.Changes = append(e.Changes, c)
@@ -106,31 +101,4 @@ func (l listing) about(w domain.Worker) domain.Evidence {
 		}
 	}
 	return evidence
-}
-
-// cell shows the column that [domain.Row.Diff] calls name; NULL is empty.
-func cell(row domain.Row, name string) string {
-	s := row.Spec
-	var portRange, trafficPort string
-	if !s.PortRange.IsZero() {
-		portRange = fmt.Sprintf("%d-%d", s.PortRange.Start, s.PortRange.End)
-	}
-	if s.WildcardTrafficPort != 0 {
-		trafficPort = fmt.Sprint(s.WildcardTrafficPort)
-	}
-	var traffics, filters []string
-	for _, kind := range s.AcceptedTraffics {
-		traffics = append(traffics, string(kind))
-	}
-	for _, filter := range s.AppFilters {
-		filters = append(filters, filter.Key+"="+filter.Value)
-	}
-	return fmt.Sprint(map[string]any{
-		"status": row.Status, "nodes": row.Nodes, "available_slots": row.AvailableSlots,
-		"hostname": s.Hostname, "api_port": s.APIPort, "protocol": s.Protocol, "frontend_mode": s.FrontendMode,
-		"tls_listen": s.TLSListen, "tls_advertised": s.TLSAdvertised,
-		"port_range": portRange, "wildcard_domain": s.WildcardDomain, "wildcard_traffic_port": trafficPort,
-		"accepted_traffics": strings.Join(traffics, ","), "filtered_apps_only": s.FilteredAppsOnly,
-		"app_filters": strings.Join(filters, ","), "traefik_last_used_marker_path": s.TraefikMarkerPath,
-	}[name])
 }

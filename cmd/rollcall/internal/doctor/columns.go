@@ -1,0 +1,52 @@
+package doctor
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/appproxy-discovery/rollcall/domain"
+)
+
+// changedColumns lists what [domain.Row.Diff] names, with the values.
+func changedColumns(from, to domain.Row) []column {
+	columns := []column{}
+	cells := func(row domain.Row) map[string]any {
+		return map[string]any{"status": row.Status, "nodes": row.Nodes, "available_slots": row.AvailableSlots}
+	}
+	before, after := cells(from), cells(to)
+	for i := range reflect.TypeFor[domain.Spec]().NumField() {
+		// Changing one field alone makes Diff give that field's name.
+		changed := from.Spec
+		now, next := reflect.ValueOf(from.Spec).Field(i), reflect.ValueOf(to.Spec).Field(i)
+		reflect.ValueOf(&changed).Elem().Field(i).Set(next)
+		for _, name := range from.Spec.Diff(changed) {
+			before[name], after[name] = cell(now), cell(next)
+		}
+	}
+	for _, name := range from.Diff(to) {
+		columns = append(columns, column{name, fmt.Sprint(before[name]), fmt.Sprint(after[name])})
+	}
+	return columns
+}
+
+// cell shows a field of a spec. NULL is empty.
+func cell(field reflect.Value) string {
+	if field.IsZero() && field.Kind() != reflect.Bool {
+		return ""
+	}
+	switch value := field.Interface().(type) {
+	case domain.PortRange:
+		return fmt.Sprintf("%d-%d", value.Start, value.End)
+	case domain.AppFilter:
+		return value.Key + "=" + value.Value
+	}
+	if field.Kind() != reflect.Slice {
+		return fmt.Sprint(field)
+	}
+	var items []string
+	for _, item := range field.Seq2() {
+		items = append(items, cell(item))
+	}
+	return strings.Join(items, ",")
+}
