@@ -45,9 +45,7 @@ models:
     fields:
       createdAt: {fieldName: At}
   Worker:
-    extraFields:
-      Details:
-        type: github.com/appproxy-discovery/rollcall/graph/internal/model.Details
+    model: github.com/appproxy-discovery/rollcall/graph/internal/model.Worker
     fields:
       availability: {resolver: true}
       history: {resolver: true}

@@ -4471,8 +4471,8 @@ func (ec *executionContext) _Worker_statusChangedAt(ctx context.Context, field g
 			return obj.StatusChangedAt, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *time.Time) graphql.Marshaler {
-			return ec.marshalODateTime2ᚖtimeᚐTime(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v time.Time) graphql.Marshaler {
+			return ec.marshalODateTime2timeᚐTime(ctx, selections, v)
 		},
 		true,
 		false,
@@ -4494,8 +4494,8 @@ func (ec *executionContext) _Worker_statusReason(ctx context.Context, field grap
 			return obj.StatusReason, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *domain.Reason) graphql.Marshaler {
-			return ec.marshalOStatusChangeReason2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐReason(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v domain.Reason) graphql.Marshaler {
+			return ec.marshalOStatusChangeReason2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐReason(ctx, selections, v)
 		},
 		true,
 		false,
@@ -4638,7 +4638,7 @@ func (ec *executionContext) _Worker_canTakeApp(ctx context.Context, field graphq
 			return ec.fieldContext_Worker_canTakeApp(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			return obj.CanTakeApp, nil
+			return obj.CanTakeApp(), nil
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
@@ -4649,7 +4649,7 @@ func (ec *executionContext) _Worker_canTakeApp(ctx context.Context, field graphq
 	)
 }
 func (ec *executionContext) fieldContext_Worker_canTakeApp(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Worker", field, false, false, "Boolean")
+	return graphql.NewScalarFieldContext("Worker", field, true, false, "Boolean")
 }
 
 func (ec *executionContext) _Worker_discoverySources(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
@@ -4684,7 +4684,7 @@ func (ec *executionContext) _Worker_directOnly(ctx context.Context, field graphq
 			return ec.fieldContext_Worker_directOnly(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			return obj.DirectOnly, nil
+			return obj.DirectOnly(), nil
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
@@ -4695,7 +4695,7 @@ func (ec *executionContext) _Worker_directOnly(ctx context.Context, field graphq
 	)
 }
 func (ec *executionContext) fieldContext_Worker_directOnly(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Worker", field, false, false, "Boolean")
+	return graphql.NewScalarFieldContext("Worker", field, true, false, "Boolean")
 }
 
 func (ec *executionContext) _Worker_hostname(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
@@ -5102,7 +5102,7 @@ func (ec *executionContext) _Worker_disagreements(ctx context.Context, field gra
 			return ec.fieldContext_Worker_disagreements(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			return obj.Disagreements, nil
+			return obj.Disagreements(), nil
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
@@ -5113,7 +5113,7 @@ func (ec *executionContext) _Worker_disagreements(ctx context.Context, field gra
 	)
 }
 func (ec *executionContext) fieldContext_Worker_disagreements(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Worker", field, false, false, "String")
+	return graphql.NewScalarFieldContext("Worker", field, true, false, "String")
 }
 
 func (ec *executionContext) _Worker_warnings(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
@@ -5248,8 +5248,8 @@ func (ec *executionContext) _Worker_lastSeenAt(ctx context.Context, field graphq
 			return obj.LastSeenAt, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *time.Time) graphql.Marshaler {
-			return ec.marshalODateTime2ᚖtimeᚐTime(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v time.Time) graphql.Marshaler {
+			return ec.marshalODateTime2timeᚐTime(ctx, selections, v)
 		},
 		true,
 		false,
