@@ -21,7 +21,7 @@ import (
 type workerCommand struct {
 	Offer offerFlags `embed:""`
 
-	Discovery    []string      `placeholder:"URL" group:"Announcing" help:"Redis or etcd to announce in, such as redis://host:6379/0. Repeatable."`
+	Discovery    []string      `placeholder:"URL" group:"Announcing" help:"Registry to announce in, such as redis://host:6379/0. Repeatable."`
 	ServiceGroup string        `default:"appproxy-worker" group:"Announcing" help:"Group to announce under."`
 	Heartbeat    time.Duration `placeholder:"60s" group:"Announcing" help:"Time between announcements; 10s with --bridge."`
 	TTL          time.Duration `placeholder:"DURATION" group:"Announcing" help:"How long a record outlives its last heartbeat; by default three heartbeats."`

@@ -72,8 +72,9 @@ func (c *workerCommand) circuitEvents(group *service.Group, stock backendai.Work
 	if stock.RedisURL != "" {
 		urls = []string{stock.RedisURL}
 	}
+	_, redisScheme, _ := redis.Backend()
 	for _, address := range urls {
-		if address = strings.TrimSpace(address); !strings.HasPrefix(strings.ToLower(address), "redis") {
+		if address = strings.TrimSpace(address); !strings.HasPrefix(strings.ToLower(address), redisScheme) {
 			continue
 		}
 		events, err := redis.NewCircuitEvents(address)

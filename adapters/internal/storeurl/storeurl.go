@@ -1,4 +1,4 @@
-// Package storeurl parses what the URLs of Redis and etcd have in common:
+// Package storeurl parses what the URLs of registries have in common:
 // credentials, several hosts and TLS files.
 //
 // Its errors quote nothing of a URL, since in a malformed one any part may be

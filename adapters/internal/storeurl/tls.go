@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"os"
 	"slices"
+	"strings"
 )
 
 var tlsParameters = []string{"ca", "cert", "key"}
@@ -13,7 +14,8 @@ var tlsParameters = []string{"ca", "cert", "key"}
 func (u URL) TLS(secure bool) (*tls.Config, error) {
 	if !secure {
 		if slices.ContainsFunc(tlsParameters, u.Query.Has) {
-			return nil, Error("the URL names TLS files, but "+u.Scheme+":// is not encrypted", "use rediss or etcds in the scheme")
+			protocol, _, _ := strings.Cut(u.Scheme, "+")
+			return nil, Error("the URL names TLS files, but "+u.Scheme+":// is not encrypted", "use "+protocol+"s in the scheme")
 		}
 		return nil, nil
 	}

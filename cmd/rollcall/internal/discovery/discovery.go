@@ -13,42 +13,63 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
+var backends = []backend{
+	newBackend(redis.Backend, redis.NewRegistry, redis.NewAnnouncer),
+	newBackend(etcd.Backend, etcd.NewRegistry, etcd.NewAnnouncer),
+}
+
+type constructor[T any] = func(url, group string, log *slog.Logger) (T, error)
+
+type backend struct {
+	name, schemePrefix, exampleURL string
+
+	registry  constructor[ports.Registry]
+	announcer constructor[ports.Announcer]
+}
+
+func newBackend[R ports.Registry, A ports.Announcer](describe func() (string, string, string), registry constructor[R], announcer constructor[A]) backend {
+	name, schemePrefix, exampleURL := describe()
+	return backend{
+		name, schemePrefix, exampleURL,
+		func(url, group string, log *slog.Logger) (ports.Registry, error) { return registry(url, group, log) },
+		func(url, group string, log *slog.Logger) (ports.Announcer, error) { return announcer(url, group, log) },
+	}
+}
+
+func backendOf(url string) (backend, error) {
+	var names, examples []string
+	for _, b := range backends {
+		if strings.HasPrefix(strings.ToLower(url), b.schemePrefix) {
+			return b, nil
+		}
+		names, examples = append(names, b.name), append(examples, b.exampleURL)
+	}
+	return backend{}, &domain.FieldError{Field: "discovery", Problem: "is not a " + strings.Join(names, " or ") + " URL", Fix: "write " + strings.Join(examples, " or ")}
+}
+
 // Owner closes what was opened for it, as a service.Group does.
 type Owner interface{ Close(io.Closer) }
 
-// Registries opens the coordinator's side of each store.
+// Registries opens the coordinator's side of each registry.
 func Registries(owner Owner, urls []string, group string, log *slog.Logger) ([]ports.Registry, error) {
-	return open(owner, urls,
-		func(url string) (ports.Registry, error) { return redis.NewRegistry(url, group, log) },
-		func(url string) (ports.Registry, error) { return etcd.NewRegistry(url, group, log) })
+	return open(owner, urls, func(b backend, url string) (ports.Registry, error) { return b.registry(url, group, log) })
 }
 
-// Announcers opens a worker's side of each store.
+// Announcers opens a worker's side of each registry.
 func Announcers(owner Owner, urls []string, group string, log *slog.Logger) ([]ports.Announcer, error) {
-	return open(owner, urls,
-		func(url string) (ports.Announcer, error) { return redis.NewAnnouncer(url, group, log) },
-		func(url string) (ports.Announcer, error) { return etcd.NewAnnouncer(url, group, log) })
+	return open(owner, urls, func(b backend, url string) (ports.Announcer, error) { return b.announcer(url, group, log) })
 }
 
-func open[T interface{ Address() string }](owner Owner, urls []string, inRedis, inEtcd func(string) (T, error)) ([]T, error) {
+func open[T interface{ Address() string }](owner Owner, urls []string, construct func(backend, string) (T, error)) ([]T, error) {
 	var adapters []T
 	seen := map[string]bool{}
 	for _, url := range urls {
 		url = strings.TrimSpace(url)
-		var construct func(string) (T, error)
-		switch scheme, _, _ := strings.Cut(strings.ToLower(url), "://"); {
-		case strings.HasPrefix(scheme, "redis"):
-			construct = inRedis
-		case strings.HasPrefix(scheme, "etcd"):
-			construct = inEtcd
-		default:
-			return nil, &domain.FieldError{
-				Field:   "discovery",
-				Problem: "is not a Redis or etcd URL",
-				Fix:     "write redis://host:6379/0 or etcd://host:2379/namespace",
-			}
+		b, err := backendOf(url)
+		if err != nil {
+			return nil, err
 		}
-		adapter, err := construct(url)
+		adapter, err := construct(b, url)
 		if err != nil {
 			return nil, err
 		}

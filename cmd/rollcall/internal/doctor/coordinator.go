@@ -97,5 +97,5 @@ func (e *exam) checkItsWorkers(ctx context.Context) {
 		}
 	}
 	e.warnEach("workers", warnings)
-	e.warnOf("workers", dependent, "it depends on direct registration, which is being phased out. Announce it in Redis or etcd.")
+	e.warnOf("workers", dependent, "it depends on direct registration, which is being phased out. Announce it in a registry.")
 }
