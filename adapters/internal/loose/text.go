@@ -1,8 +1,7 @@
 package loose
 
 import (
-	"unicode/utf8"
-
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -11,8 +10,8 @@ import (
 
 // UTF8 drops a byte order mark, and converts the UTF-16 that one may announce.
 func UTF8(field string, data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(text) {
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	if err != nil {
 		return nil, &domain.FieldError{Field: field, Problem: "is not UTF-8", Fix: "save it as UTF-8"}
 	}
 	return text, nil

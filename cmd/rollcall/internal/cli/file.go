@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -29,14 +29,15 @@ func readText(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	decoded := transform.NewReader(file, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
 	switch {
+	case errors.Is(err, encoding.ErrInvalidUTF8):
+		return "", fmt.Errorf("%s is not UTF-8; save it as UTF-8", path)
 	case err != nil:
 		return "", err
 	case len(text) > maxFileBytes:
 		return "", fmt.Errorf("%s is larger than 1 MiB", path)
-	case !utf8.Valid(text):
-		return "", fmt.Errorf("%s is not UTF-8; save it as UTF-8", path)
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
 }
