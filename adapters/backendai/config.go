@@ -19,7 +19,7 @@ import (
 
 const (
 	maxFileBytes = 1 << 20
-	// field is the setting that errors are put down to.
+	// field is the flag that errors name.
 	field = "backendai-config"
 )
 

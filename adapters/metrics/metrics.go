@@ -101,18 +101,18 @@ var reasons = []domain.Reason{
 
 // fleet is the same on every coordinator of one database.
 func (s series) fleet(status domain.DiscoveryStatus) {
-	census := status.Census
+	counts := status.Census
 	for _, health := range []domain.Health{domain.Healthy, domain.Degraded, domain.Unavailable} {
 		s.gauge("discovery_health", "1 for the present health of discovery.", truth(status.Health == health), "health", string(health))
 	}
-	for name, count := range map[domain.Status]int{domain.Alive: census.Alive, domain.Lost: census.Lost, domain.Terminated: census.Terminated} {
+	for name, count := range map[domain.Status]int{domain.Alive: counts.Alive, domain.Lost: counts.Lost, domain.Terminated: counts.Terminated} {
 		s.gauge("workers", "Workers by status.", float64(count), "status", string(name))
 	}
-	for by, count := range map[string]int{"direct": census.DirectOnly, "discovery": census.DiscoveredOnly, "both": census.Both, "mirrored": census.Mirrored} {
+	for by, count := range map[string]int{"direct": counts.DirectOnly, "discovery": counts.DiscoveredOnly, "both": counts.Both, "mirrored": counts.Mirrored} {
 		s.gauge("alive_workers", "ALIVE workers by what vouches for them.", float64(count), "evidence", by)
 	}
-	s.gauge("cordoned_workers", "Workers under a cordon.", float64(census.Cordoned))
-	s.gauge("held_workers", "Missing workers that stay ALIVE because a store is in doubt.", float64(status.HeldCount))
+	s.gauge("cordoned_workers", "Workers under a cordon.", float64(counts.Cordoned))
+	s.gauge("held_workers", "Missing workers that stay ALIVE because a registry is in doubt.", float64(status.HeldCount))
 	s.gauge("rejected_records", "Records that cannot be used.", float64(status.RejectedCount))
 	s.gauge("bare_records", "Records without a spec.", float64(status.BareCount))
 	s.gauge("writes_failing", "Whether the leader cannot save changes.", truth(status.WriteError != ""))

@@ -55,7 +55,7 @@ func allTargets(ctx context.Context, coordinator *application.Coordinator) ([]ta
 	}
 }
 
-// targetsOf lets the newest instance speak for an address that several share.
+// targetsOf takes the newest instance's labels for an address that several share.
 func targetsOf(w domain.Worker) (groups []targetGroup) {
 	seen := map[string]bool{}
 	for _, instance := range slices.Backward(w.Instances) {

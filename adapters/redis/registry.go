@@ -186,7 +186,7 @@ func (r *Registry) rawRecord(id string, reply *goredis.ScanCmd, ttl time.Duratio
 	case len(hash) == 0:
 		return raw, false
 	default:
-		raw = hash.Sighting(id)
+		raw = hash.RawRecord(id)
 	}
 	if ttl != keyPersists {
 		raw.TTL = max(ttl, time.Millisecond)

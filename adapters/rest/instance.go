@@ -24,7 +24,7 @@ func (a *api) instanceID(r *http.Request) (string, error) {
 }
 
 // clientAddress follows X-Forwarded-For backwards for as long as each hop is
-// trusted. What lies further left is the client's own word.
+// trusted. The client could have forged any hop further left.
 func clientAddress(r *http.Request, trusted []netip.Prefix) string {
 	client, ok := parseAddress(r.RemoteAddr)
 	if !ok {

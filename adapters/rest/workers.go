@@ -88,7 +88,7 @@ func (a *api) stream(w http.ResponseWriter, r *http.Request, opening, closing st
 			return nil
 		}
 		if page, circuits, err = a.page(r, query); err != nil {
-			// The status is sent. A broken connection keeps a part from passing for the whole.
+			// Status 200 is already sent, so only a broken connection tells the client that the listing is partial.
 			a.Log.Warn("listing of workers cut short", "error", err)
 			panic(http.ErrAbortHandler)
 		}

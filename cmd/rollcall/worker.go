@@ -56,7 +56,7 @@ func announceWorker(group *service.Group, config application.AnnouncerConfig) er
 	return nil
 }
 
-// readStockConfig settles the secret, and fills the flags that were not given
+// readStockConfig reads the secret, and fills the flags that were not given
 // from --backendai-config.
 func (c *workerCommand) readStockConfig(log *slog.Logger) (stock backendai.WorkerConfig, err error) {
 	if c.APISecret, err = cli.Secret("api-secret", c.APISecret, c.APISecretFile); err != nil || c.BackendAIConfig == "" {
@@ -65,7 +65,7 @@ func (c *workerCommand) readStockConfig(log *slog.Logger) (stock backendai.Worke
 	if stock, err = backendai.ReadWorkerConfig(c.BackendAIConfig); err != nil {
 		return stock, err
 	}
-	// The warnings are about the address, which the flag replaces.
+	// The warnings are about the address, which --hostname replaces unless there is a bridge.
 	if c.Offer.Hostname == "" || c.Bridge != "" {
 		for _, warning := range stock.Warnings {
 			log.Warn("the worker's config needs attention", "key", warning.Field, "problem", warning.Problem, "fix", warning.Fix)

@@ -87,8 +87,8 @@ func (c *workerCommand) circuitEvents(group *service.Group, stock backendai.Work
 	return all, nil
 }
 
-// isBridge reports whether coordinatorURL plainly leads to our own listener. A
-// loop that takes a detour is refused when a request comes round.
+// isBridge reports whether coordinatorURL names our own listener. A loop through
+// another name or a proxy is refused later, when a request returns to the bridge.
 func (c *workerCommand) isBridge(coordinatorURL string) bool {
 	host, port, err := net.SplitHostPort(c.Bridge)
 	u, urlErr := url.Parse(coordinatorURL)

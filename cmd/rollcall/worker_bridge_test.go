@@ -60,9 +60,9 @@ func (w *stockWorker) start() string {
 }
 
 // writeStockConfig returns the path of the TOML of a worker whose coordinator is endpoint.
-func writeStockConfig(t *testing.T, store *redistest.Server, endpoint string) string {
+func writeStockConfig(t *testing.T, registry *redistest.Server, endpoint string) string {
 	t.Helper()
-	host, port, _ := strings.Cut(store.Addr(), ":")
+	host, port, _ := strings.Cut(registry.Addr(), ":")
 	path := filepath.Join(t.TempDir(), "worker.toml")
 	err := os.WriteFile(path, fmt.Appendf(nil, `
 		redis.addr = { host = %q, port = %s }
@@ -83,12 +83,12 @@ func writeStockConfig(t *testing.T, store *redistest.Server, endpoint string) st
 
 func TestAStockWorkerRestartsThroughTheBridgeWithEveryCoordinatorDown(t *testing.T) {
 	t.Parallel()
-	store, database := redistest.Start(t), pgtest.Start(t).LoadBackendAI(t, pgtest.FromMigrations)
-	c := harness.StartCoordinator(t, "--database", database.URL(), "--discovery", store.URL(), "--attach", "--backendai-redis", "redis://"+store.Addr()+"/2")
+	registry, database := redistest.Start(t), pgtest.Start(t).LoadBackendAI(t, pgtest.FromMigrations)
+	c := harness.StartCoordinator(t, "--database", database.URL(), "--discovery", registry.URL(), "--attach", "--backendai-redis", "redis://"+registry.Addr()+"/2")
 	address := adaptertest.FreeAddr(t)
 	worker := stockWorker{t: t, endpoint: "http://" + address, authority: pgtest.PortWorker}
 	flags := []string{
-		"worker", "--bridge", address, "--backendai-config", writeStockConfig(t, store, worker.endpoint), "--coordinator", c.URL,
+		"worker", "--bridge", address, "--backendai-config", writeStockConfig(t, registry, worker.endpoint), "--coordinator", c.URL,
 		"--direct-registration", "never", "--data-dir", t.TempDir(), "--bridge-timeout", "1h", "--ttl", "1h",
 	}
 	bridge := harness.Start(t, flags...)
@@ -124,9 +124,9 @@ func TestAStockWorkerRestartsThroughTheBridgeWithEveryCoordinatorDown(t *testing
 
 func TestASidecarNeedsOnlyTheStockWorkersConfig(t *testing.T) {
 	t.Parallel()
-	store := redistest.Start(t)
-	c := harness.StartCoordinator(t, "--discovery", store.URL())
-	sidecar := harness.Start(t, "worker", "--backendai-config", writeStockConfig(t, store, c.URL), "--direct-registration", "always", "--tls-listen=false")
+	registry := redistest.Start(t)
+	c := harness.StartCoordinator(t, "--discovery", registry.URL())
+	sidecar := harness.Start(t, "worker", "--backendai-config", writeStockConfig(t, registry, c.URL), "--direct-registration", "always", "--tls-listen=false")
 	awaitVouchers(t, c, 1, "DIRECT REDIS")
 	if w := c.AwaitWorker("from-toml", "ALIVE"); w.Protocol != "TCP" || w.PortRange.End != 10208 || w.TLSListen {
 		t.Errorf("worker = %+v, want the file's spec but for --tls-listen", w)

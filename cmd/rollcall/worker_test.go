@@ -54,12 +54,12 @@ func wantNoChangeSoFar(t *testing.T, c *harness.Coordinator, seen *harness.Recor
 func TestAFleetMovesToDiscoveryAndBackWithoutALoss(t *testing.T) {
 	t.Parallel()
 	const size = 20
-	store := redistest.Start(t)
-	c := harness.StartCoordinator(t, "--discovery", store.URL(), "--direct-timeout", "60s")
+	registry := redistest.Start(t)
+	c := harness.StartCoordinator(t, "--discovery", registry.URL(), "--direct-timeout", "60s")
 	var (
 		directOnly    = directTo(c)
-		both          = directTo(c, "--discovery", store.URL(), "--direct-registration", "always")
-		discoveryOnly = []string{"--discovery", store.URL()}
+		both          = directTo(c, "--discovery", registry.URL(), "--direct-registration", "always")
+		discoveryOnly = []string{"--discovery", registry.URL()}
 		fleet         []*adaptertest.Process
 	)
 	// roll starts each worker's next process before it stops the last one.
@@ -98,9 +98,9 @@ func TestAFleetMovesToDiscoveryAndBackWithoutALoss(t *testing.T) {
 
 func TestWorkersCutOffFromRedisStayAliveByFallback(t *testing.T) {
 	t.Parallel()
-	store := redistest.Start(t)
-	c := harness.StartCoordinator(t, "--discovery", store.URL(), "--direct-timeout", "1h", "--loss-grace", "1s")
-	refusing, silent := adaptertest.StartProxy(t, store.Addr()), adaptertest.StartProxy(t, store.Addr())
+	registry := redistest.Start(t)
+	c := harness.StartCoordinator(t, "--discovery", registry.URL(), "--direct-timeout", "1h", "--loss-grace", "1s")
+	refusing, silent := adaptertest.StartProxy(t, registry.Addr()), adaptertest.StartProxy(t, registry.Addr())
 	for authority, proxy := range map[string]*adaptertest.Proxy{"refused": refusing, "unanswered": silent} {
 		harness.StartWorker(t, authority, directTo(c, "--discovery", "redis://"+proxy.Addr(), "--heartbeat", "500ms", "--ttl", "15s")...)
 		c.AwaitWorker(authority, "ALIVE")
@@ -122,19 +122,19 @@ func TestAWorkerStartedWithEverythingDownJoinsByEitherPath(t *testing.T) {
 	for _, source := range []string{"DIRECT", "REDIS"} {
 		t.Run(source, func(t *testing.T) {
 			t.Parallel()
-			store := redistest.Start(t)
-			c := harness.NewCoordinator(t, "--discovery", store.URL())
-			toStore, toCoordinator := adaptertest.StartProxy(t, store.Addr()), adaptertest.StartProxy(t, strings.TrimPrefix(c.URL, "http://"))
-			toStore.Cut()
+			registry := redistest.Start(t)
+			c := harness.NewCoordinator(t, "--discovery", registry.URL())
+			toRegistry, toCoordinator := adaptertest.StartProxy(t, registry.Addr()), adaptertest.StartProxy(t, strings.TrimPrefix(c.URL, "http://"))
+			toRegistry.Cut()
 			toCoordinator.Cut()
 			worker := harness.StartWorker(t, "edge-1",
-				"--discovery", "redis://"+toStore.Addr(), "--coordinator", "http://"+toCoordinator.Addr(), "--api-secret", harness.Secret)
+				"--discovery", "redis://"+toRegistry.Addr(), "--coordinator", "http://"+toCoordinator.Addr(), "--api-secret", harness.Secret)
 			worker.Await("the log to name both failures", func() bool {
 				return strings.Contains(worker.Stderr(), "cannot announce") && strings.Contains(worker.Stderr(), "cannot register")
 			})
 
 			c.Start()
-			map[string]*adaptertest.Proxy{"DIRECT": toCoordinator, "REDIS": toStore}[source].Heal()
+			map[string]*adaptertest.Proxy{"DIRECT": toCoordinator, "REDIS": toRegistry}[source].Heal()
 			awaitVouchers(t, c, 1, source)
 			worker.Signal(syscall.SIGINT)
 			c.AwaitWorker("edge-1", "LOST")
@@ -147,9 +147,9 @@ func TestAWorkerStartedWithEverythingDownJoinsByEitherPath(t *testing.T) {
 
 func TestWorkerFlagsThatCannotWorkAreNamed(t *testing.T) {
 	t.Parallel()
-	const store, named = "--discovery redis://127.0.0.1:1 ", "--discovery redis://127.0.0.1:1 --authority a "
+	const registry, named = "--discovery redis://127.0.0.1:1 ", "--discovery redis://127.0.0.1:1 --authority a "
 	for args, want := range map[string]string{
-		store + "--port-range 1-2":               "--authority: is missing",
+		registry + "--port-range 1-2":               "--authority: is missing",
 		"--authority a --port-range 1-2":         "--discovery: is missing",
 		named:                                    "--port-range: is missing",
 		named + "--port-range 2-1":               "--port-range: 2-1 is reversed",
@@ -157,13 +157,13 @@ func TestWorkerFlagsThatCannotWorkAreNamed(t *testing.T) {
 		named + "--port-range 1-2 --protocol x":  "--protocol: ",
 		named + "--port-range 1-2 --ttl 1s":      "--ttl: 1s must exceed",
 		named + "--port-range 1-2 --label x":     "is not KEY=VALUE",
-		store + "--backendai-config absent.toml": "--backendai-config: open absent.toml",
-		store + "--bridge 127.0.0.1:1":           "--coordinator: is missing",
+		registry + "--backendai-config absent.toml": "--backendai-config: open absent.toml",
+		registry + "--bridge 127.0.0.1:1":           "--coordinator: is missing",
 
 		named + "--port-range 1-2 --hostname https://edge.test":         "--hostname: ",
 		named + "--port-range 1-2 --heartbeat 1ms":                      "--heartbeat: 1ms is too short",
 		named + "--port-range 1-2 --wildcard-domain .a":                 "keep one",
-		store + "--bridge 127.0.0.1:1 --coordinator http://localhost:1": "names the bridge itself",
+		registry + "--bridge 127.0.0.1:1 --coordinator http://localhost:1": "names the bridge itself",
 	} {
 		result := harness.Run(t, strings.Fields("worker "+args)...)
 		if result.Status != 2 || !strings.Contains(result.Stderr, want) {

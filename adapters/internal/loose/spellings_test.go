@@ -59,7 +59,7 @@ func endpointOf(fields object) object {
 
 func throughHash(_ *testing.T, fields object) (domain.Record, error) {
 	hash := record.Hash{"display_name", `"edge-1"`, "endpoint", string(must(json.Marshal(endpointOf(fields)))), "extra", string(must(json.Marshal(fields)))}
-	return hash.Sighting("id").Content.Decode()
+	return hash.RawRecord("id").Content.Decode()
 }
 
 func throughTree(_ *testing.T, fields object) (domain.Record, error) {

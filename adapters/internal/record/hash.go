@@ -25,9 +25,9 @@ func EncodeHash(r domain.Record, group string, now time.Time) ([]Field, error) {
 // Hash is the names and values of a Redis hash, in turn.
 type Hash []string
 
-// Sighting keeps the hash as its content.
-func (h Hash) Sighting(id string) ports.RawRecord {
-	sighting := ports.RawRecord{InstanceID: id, Content: &hashContent{id, h}}
+// RawRecord returns the undecoded record, which refers to h.
+func (h Hash) RawRecord(id string) ports.RawRecord {
+	raw := ports.RawRecord{InstanceID: id, Content: &hashContent{id, h}}
 	var sum digest
 	size := 0
 	for i := 0; i+1 < len(h); i += 2 {
@@ -37,16 +37,16 @@ func (h Hash) Sighting(id string) ports.RawRecord {
 		}
 		if name == "health_status" {
 			health := fieldValue(content)
-			sighting.HeartbeatAt = timeIn(health, "last_heartbeat")
+			raw.HeartbeatAt = timeIn(health, "last_heartbeat")
 			content = health.Get("registration_time").Text
 		}
 		sum.add(name, content)
 	}
-	sighting.Digest = uint64(sum)
-	return sighting
+	raw.Digest = uint64(sum)
+	return raw
 }
 
-// Oversized is the sighting of a record that is too large, of which h may be part.
+// Oversized rejects a record that is too large, of which h may be only a part.
 func (h Hash) Oversized(id string) ports.RawRecord {
 	return rejected(id, h.text("display_name"), errTooLarge())
 }
@@ -63,7 +63,7 @@ func (h Hash) text(name string) string {
 	return ""
 }
 
-// NotAHash is the sighting of a Redis key of another type.
+// NotAHash rejects a Redis key of another type.
 func NotAHash(id string) ports.RawRecord {
 	return rejected(id, "", &domain.FieldError{Field: "record", Problem: "is not a hash", Fix: "delete the key, and write it with HSET"})
 }

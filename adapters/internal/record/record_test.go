@@ -65,7 +65,7 @@ func hashWith(edits ...string) ports.RawRecord {
 	for name, content := range edited(sampleHash, edits) {
 		hash = append(hash, name, content)
 	}
-	return hash.Sighting(id)
+	return hash.RawRecord(id)
 }
 
 func treeWith(edits ...string) ports.RawRecord {
@@ -107,7 +107,7 @@ func TestEncodingRefusesWhatCouldNotBeReadBack(t *testing.T) {
 }
 
 func TestDecodingTakesWhatIsUnambiguous(t *testing.T) {
-	for name, sighting := range map[string]ports.RawRecord{
+	for name, raw := range map[string]ports.RawRecord{
 		"our hash":               hashWith(),
 		"our tree":               treeWith(),
 		"strings without quotes": hashWith("display_name", "edge-1", "version", "1.2"),
@@ -124,9 +124,9 @@ func TestDecodingTakesWhatIsUnambiguous(t *testing.T) {
 		"the other mode's":       treeWith("extra/wildcard_traffic_port", "left behind"),
 		"other times":            treeWith("health_status/registration_time", "2026-01-02 03:04:05+00:00", HeartbeatLeaf, "1767323105250"),
 	} {
-		got, err := sighting.Content.Decode()
-		if diff := cmp.Diff(sample, got); err != nil || diff != "" || !sighting.HeartbeatAt.Equal(beatAt) {
-			t.Errorf("%s: %v, heartbeat at %v (-want +got):\n%s", name, err, sighting.HeartbeatAt, diff)
+		got, err := raw.Content.Decode()
+		if diff := cmp.Diff(sample, got); err != nil || diff != "" || !raw.HeartbeatAt.Equal(beatAt) {
+			t.Errorf("%s: %v, heartbeat at %v (-want +got):\n%s", name, err, raw.HeartbeatAt, diff)
 		}
 	}
 }
@@ -134,7 +134,7 @@ func TestDecodingTakesWhatIsUnambiguous(t *testing.T) {
 func TestFaultsNameTheirFieldAndWorker(t *testing.T) {
 	for i, c := range []struct {
 		field    string
-		sighting ports.RawRecord
+		raw ports.RawRecord
 	}{
 		{"extra", hashWith("extra", `{"frontend_mode":`)},
 		{"extra", hashWith("extra", `[1]`)},
@@ -158,7 +158,7 @@ func TestFaultsNameTheirFieldAndWorker(t *testing.T) {
 		{"extra.app_filters", treeWith("extra/app_filters", removed, "extra/app_filters/0/key", "k")},
 		{"extra.app_filters[0].key", treeWith("extra/app_filters", "[{'value': 'v'}]")},
 	} {
-		record, err := c.sighting.Content.Decode()
+		record, err := c.raw.Content.Decode()
 		if fault, ok := errors.AsType[*domain.FieldError](err); !ok || fault.Field != c.field || record.Authority != "edge-1" {
 			t.Errorf("case %d: %v for %q, want a FieldError about %s for edge-1", i, err, record.Authority, c.field)
 		}
@@ -170,13 +170,13 @@ func TestFaultsNameTheirFieldAndWorker(t *testing.T) {
 }
 
 func TestBareRecordNamesItsWorker(t *testing.T) {
-	for _, sighting := range []ports.RawRecord{
+	for _, raw := range []ports.RawRecord{
 		hashWith("extra", removed, "display_name", `"appproxy-worker-edge-1"`),
 		hashWith("extra", "null"),
 		hashWith("extra", "{}"),
 		treeWith("extra", removed, "display_name", "appproxy-worker-edge-1"),
 	} {
-		_, err := sighting.Content.Decode()
+		_, err := raw.Content.Decode()
 		if bare, ok := errors.AsType[*domain.BareRecordError](err); !ok || bare.Authority != "edge-1" {
 			t.Errorf("got %v, want a bare record of edge-1", err)
 		}
@@ -207,8 +207,8 @@ func FuzzDecode(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, name, content string) {
-		for _, sighting := range []ports.RawRecord{hashWith(name, content), treeWith(name, content)} {
-			record, err := sighting.Content.Decode()
+		for _, raw := range []ports.RawRecord{hashWith(name, content), treeWith(name, content)} {
+			record, err := raw.Content.Decode()
 			known := errors.As(err, new(*domain.FieldError)) || errors.As(err, new(*domain.BareRecordError))
 			if !known && (err != nil || record.Validate() != nil) {
 				t.Fatalf("Decode() = %+v, %v", record, err)
@@ -218,11 +218,11 @@ func FuzzDecode(f *testing.F) {
 }
 
 func BenchmarkDecode(b *testing.B) {
-	for name, sighting := range map[string]ports.RawRecord{"hash": hashWith(), "tree": treeWith()} {
+	for name, raw := range map[string]ports.RawRecord{"hash": hashWith(), "tree": treeWith()} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := sighting.Content.Decode(); err != nil {
+				if _, err := raw.Content.Decode(); err != nil {
 					b.Fatal(err)
 				}
 			}

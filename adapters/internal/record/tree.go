@@ -12,7 +12,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// Paths of leaves that tell something about a whole record.
+// Paths of the leaves that an adapter looks at without decoding the record.
 const (
 	IDLeaf        = "id"
 	NameLeaf      = "display_name"
@@ -78,13 +78,13 @@ func (t *Tree) Add(path, content []byte) {
 
 // Take returns the record so far, and starts the next.
 func (t *Tree) Take(id string) ports.RawRecord {
-	sighting := ports.RawRecord{InstanceID: id, Digest: uint64(t.sum), Content: &treeContent{id, string(t.packed)}}
+	raw := ports.RawRecord{InstanceID: id, Digest: uint64(t.sum), Content: &treeContent{id, string(t.packed)}}
 	if t.size > domain.MaxRecordBytes {
-		sighting = rejected(id, string(t.name), errTooLarge())
+		raw = rejected(id, string(t.name), errTooLarge())
 	}
-	sighting.HeartbeatAt = t.heartbeat
+	raw.HeartbeatAt = t.heartbeat
 	*t = Tree{packed: t.packed[:0], name: t.name[:0]}
-	return sighting
+	return raw
 }
 
 type treeContent struct {

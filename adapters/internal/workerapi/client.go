@@ -89,7 +89,7 @@ func (c *Client) Do(ctx context.Context, call Call, read func(*json.Decoder) err
 
 func errorOf(response *http.Response) error {
 	var problem Problem
-	// A proxy's error page is no Problem, and then the status has to do.
+	// A proxy's error page does not decode as a Problem, and then only the status is reported.
 	_ = json.NewDecoder(io.LimitReader(response.Body, MaxBodyBytes)).Decode(&problem)
 	switch {
 	case problem.Type == Disabled.Type:

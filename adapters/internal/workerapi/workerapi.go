@@ -14,9 +14,9 @@ import (
 
 const (
 	TokenHeader = "X-BackendAI-Token"
-	// InstanceHeader names the process that is speaking. Backend.AI ignores it.
+	// InstanceHeader names the process that sends a request. Backend.AI ignores it.
 	InstanceHeader = "X-Rollcall-Instance"
-	// PreferMinimal in a Prefer header spares a reply its slots: up to 65,535.
+	// PreferMinimal in a Prefer header leaves the slots, up to 65,535, out of a reply.
 	PreferMinimal = "return=minimal"
 
 	// MaxBodyBytes bounds a request's body.

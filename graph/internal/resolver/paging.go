@@ -47,7 +47,7 @@ func checkSize(field string, size int) error {
 	return nil
 }
 
-// info takes a cursor or an offset as proof that there are items on its far side.
+// info assumes that there are items beyond a given cursor, and before an offset.
 func (s span) info(length int, more bool, cursor func(int) string) model.PageInfo {
 	info := model.PageInfo{HasNextPage: more, HasPreviousPage: s.after != "" || s.offset > 0}
 	if s.fromEnd {

@@ -67,7 +67,7 @@ func workerModel(w *domain.Worker, held bool, details model.Details) model.Worke
 
 func instanceModel(i domain.Instance, inUse domain.Spec) model.WorkerInstance {
 	if i.Spec.TraefikMarkerPath == "" {
-		inUse.TraefikMarkerPath = "" // to announce no path is to agree with any
+		inUse.TraefikMarkerPath = "" // an instance that announces no path does not differ in it
 	}
 	return model.WorkerInstance{
 		InstanceID: i.InstanceID,

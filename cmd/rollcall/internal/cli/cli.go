@@ -91,7 +91,7 @@ func Main(ctx context.Context, commands any, p Process) int {
 
 	invocation, err := kong.Trace(parser, args)
 	if err = cmp.Or(err, invocation.Error); err == nil {
-		// The file's faults must not keep anybody from the help.
+		// --help works even if the config file is faulty.
 		if err = settings.load(invocation); err == nil || asksForHelp(invocation) {
 			invocation, err = parser.Parse(args)
 		}
@@ -187,7 +187,7 @@ func explain(err error, flags []*kong.Flag) (message string, status int) {
 
 var userinfo = regexp.MustCompile(`://[^\s/:@]*:\S*@`)
 
-// redact is the last defence, for errors that repeat a misplaced argument.
+// redact hides secrets in an error that repeats a misplaced argument.
 func redact(message string) string {
 	return userinfo.ReplaceAllStringFunc(message, func(match string) string {
 		if match == "://user:password@" { // the placeholder in a fix

@@ -92,7 +92,7 @@ func asUTF16(text string) string {
 
 func TestSettings(t *testing.T) {
 	secretFile := write(t, "from-file\r\n")
-	stores := []string{"etcd://a:1,b:2/ns", "redis://c:3/0"}
+	registries := []string{"etcd://a:1,b:2/ns", "redis://c:3/0"}
 	for name, c := range map[string]struct {
 		invocation
 		want serve
@@ -112,10 +112,10 @@ func TestSettings(t *testing.T) {
 		"units":                        {invocation{args: "serve --grace 2d", file: "poll-interval = '1m 30 s'"}, serve{PollInterval: 90 * time.Second, Grace: 48 * time.Hour}},
 		"any letter case":              {invocation{args: "serve --mode Disabled --kind A,b"}, serve{Mode: "disabled", Kind: []cli.Word{"a", "b"}}},
 		"words in a variable":          {invocation{args: "serve", env: []string{"ROLLCALL_KIND=a, B"}}, serve{Kind: []cli.Word{"a", "b"}}},
-		"repeated flag keeps commas":   {invocation{args: "serve --discovery " + stores[0] + " --discovery " + stores[1], file: "discovery = 'x'"}, serve{Discovery: stores}},
-		"list keeps commas":            {invocation{args: "serve", file: "discovery = ['" + strings.Join(stores, "', '") + "']"}, serve{Discovery: stores}},
-		"URLs apart by comma":          {invocation{args: "serve", env: []string{"ROLLCALL_DISCOVERY=" + strings.Join(stores, ",")}}, serve{Discovery: stores}},
-		"URLs apart by space":          {invocation{args: "serve", env: []string{"ROLLCALL_DISCOVERY=" + strings.Join(stores, " ")}}, serve{Discovery: stores}},
+		"repeated flag keeps commas":   {invocation{args: "serve --discovery " + registries[0] + " --discovery " + registries[1], file: "discovery = 'x'"}, serve{Discovery: registries}},
+		"list keeps commas":            {invocation{args: "serve", file: "discovery = ['" + strings.Join(registries, "', '") + "']"}, serve{Discovery: registries}},
+		"URLs apart by comma":          {invocation{args: "serve", env: []string{"ROLLCALL_DISCOVERY=" + strings.Join(registries, ",")}}, serve{Discovery: registries}},
+		"URLs apart by space":          {invocation{args: "serve", env: []string{"ROLLCALL_DISCOVERY=" + strings.Join(registries, " ")}}, serve{Discovery: registries}},
 		"JSON list in a variable":      {invocation{args: "serve", env: []string{`ROLLCALL_APP_FILTER=["a=1", "b=2"]`}}, serve{AppFilter: []string{"a=1", "b=2"}}},
 		"pair keeps spaces and commas": {invocation{args: "serve", file: "app-filter = 'a=x, y'"}, serve{AppFilter: []string{"a=x, y"}}},
 		"secret file beats variable":   {invocation{args: "serve --api-secret-file " + secretFile, env: []string{"ROLLCALL_API_SECRET=x"}}, serve{APISecret: "from-file"}},

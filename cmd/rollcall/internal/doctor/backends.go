@@ -22,7 +22,7 @@ func isBare(record application.SurveyedRecord) (authority string, bare bool) {
 
 func (e *exam) checkBackends(ctx context.Context) {
 	if len(e.Discovery) == 0 {
-		e.add(skipped, "backend", "Pass --discovery, or the coordinator's --config, to read the stores from here.")
+		e.add(skipped, "backend", "Pass --discovery, or the coordinator's --config, to read the registries from here.")
 		return
 	}
 	var err error
@@ -64,7 +64,8 @@ func (e *exam) checkRecords(survey application.RegistrySurvey) {
 	e.warnOf("clocks", ahead, "the heartbeat is in the future, so the worker's clock is ahead of this machine's. No status depends on that.")
 }
 
-// checkBareRecords spares the workers that have a sidecar, since they go on writing theirs.
+// checkBareRecords skips a worker that also has a full record: a stock worker goes
+// on writing its bare one after it gets a sidecar.
 func (e *exam) checkBareRecords() {
 	unannounced := slices.DeleteFunc(e.bare, func(authority string) bool { return e.announced[authority] })
 	e.warnOf("records", unannounced, domain.BareRecord{}.Advice())

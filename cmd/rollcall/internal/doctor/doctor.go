@@ -51,7 +51,7 @@ type exam struct {
 	hasDatabase bool
 }
 
-// Close makes the exam the owner of a connection.
+// Close has closer closed when Run returns.
 func (e *exam) Close(closer io.Closer) { e.closers = append(e.closers, closer) }
 
 func (c *Command) Run(ctx context.Context, out io.Writer) error {
@@ -116,7 +116,7 @@ func (c *Command) client() (*client.Client, error) {
 func (e *exam) checkConfig() {
 	e.add(ok, "config", "A coordinator accepts these settings.")
 	if e.LossGrace <= usualHeartbeat {
-		e.add(warn, "config", "--loss-grace %s is no longer than the usual heartbeat of 60s, so a store that restarts empty can make live workers LOST.", e.LossGrace)
+		e.add(warn, "config", "--loss-grace %s is no longer than the usual heartbeat of 60s, so a registry that restarts empty can make live workers LOST.", e.LossGrace)
 	}
 	if e.StaleAfter <= usualHeartbeat {
 		e.add(warn, "config", "--stale-after %s is no longer than the usual heartbeat of 60s, so workers without a lease will flap.", e.StaleAfter)

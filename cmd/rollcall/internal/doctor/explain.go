@@ -86,9 +86,9 @@ func (e *exam) causes(worker *client.Worker) (causes []string) {
 	return causes
 }
 
-// guesses are for a worker of which there is no trace.
+// guesses suggests causes for a worker that has no row and no record.
 func (e *exam) guesses() []string {
-	guesses := []string{"No record names it. Read the worker's log, and check that it announces in the same store, " +
+	guesses := []string{"No record names it. Read the worker's log, and check that it announces in the same registry, " +
 		"Redis database or etcd namespace, and service group."}
 	if meant := cli.Nearest(e.Authority, slices.Sorted(maps.Keys(e.fleet)), 2); meant != "" {
 		guesses = append(guesses, "Did you mean "+domain.Excerpt(meant)+"?")

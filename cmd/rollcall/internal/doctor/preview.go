@@ -21,14 +21,14 @@ func (e *exam) previewSync(ctx context.Context, config bunstore.Config, protocol
 		e.add(skipped, "sync", "A preview needs a listing of every backend.")
 		return
 	}
-	store, err := bunstore.Open(config)
+	database, err := bunstore.Open(config)
 	if err != nil {
 		e.add(fail, "sync", "%v", err)
 		return
 	}
-	e.Close(store)
+	e.Close(database)
 	found := e.listing()
-	previews, err := store.Preview(ctx, slices.Collect(maps.Keys(found.live)), func(stored domain.Stored) domain.Outcome {
+	previews, err := database.Preview(ctx, slices.Collect(maps.Keys(found.live)), func(stored domain.Stored) domain.Outcome {
 		setting := domain.Setting{Now: time.Now(), NewID: uuid.New, Shared: e.Attach, BackendAIVouches: vouched[stored.Worker.Authority]}
 		return domain.Reconcile(stored, domain.Intent{Evidence: found.about(stored.Worker)}, setting)
 	})

@@ -46,7 +46,7 @@ type report struct {
 	Changes  []change  `json:"changes"`
 }
 
-// add drops a repeat: the stores and the coordinator often tell of the same fault.
+// add drops a repeat: a registry and the coordinator often report the same fault.
 func (r *report) add(level level, check, format string, args ...any) {
 	if f := (finding{level, check, fmt.Sprintf(format, args...)}); !slices.Contains(r.Findings, f) {
 		r.Findings = append(r.Findings, f)

@@ -22,19 +22,19 @@ const (
 	crashTTL = 3 * time.Second
 )
 
-// addDemoFleet announces workers through a real client of the store. The first
+// addDemoFleet announces workers through a real client of the registry. The first
 // stays up. Of the others, every third crashes, and the rest say goodbye.
 func addDemoFleet(group *service.Group, url, serviceGroup string, size int) error {
-	// The coordinator's log tells the story already.
+	// The coordinator already logs each demo worker's changes.
 	quiet := slog.New(slog.DiscardHandler)
-	stores, err := discovery.Announcers(group, []string{url}, serviceGroup, quiet)
+	registries, err := discovery.Announcers(group, []string{url}, serviceGroup, quiet)
 	if err != nil || size == 0 {
 		return err
 	}
 	group.Go(func(ctx context.Context) error {
 		fleet, ctx := errgroup.WithContext(ctx)
 		for n := 1; n <= size; n++ {
-			config := application.AnnouncerConfig{Record: demoRecord(n), Stores: stores, Heartbeat: 10 * time.Second, Log: quiet}
+			config := application.AnnouncerConfig{Record: demoRecord(n), Stores: registries, Heartbeat: 10 * time.Second, Log: quiet}
 			switch {
 			case n == 1:
 				fleet.Go(func() error { return announce(ctx, config) })
@@ -58,7 +58,8 @@ func announce(ctx context.Context, config application.AnnouncerConfig) error {
 	return announcer.Run(ctx)
 }
 
-// comeAndGo ends each life with cause, which takes unnoticed to show.
+// comeAndGo starts a worker and stops it with cause, again and again. It stays down
+// for longer than unnoticed, the time that the coordinator needs to see that.
 func comeAndGo(ctx context.Context, config application.AnnouncerConfig, cause error, unnoticed time.Duration) error {
 	for ctx.Err() == nil {
 		life, cancel := context.WithTimeoutCause(ctx, 4*time.Second+rand.N(4*time.Second), cause)

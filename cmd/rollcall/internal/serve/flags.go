@@ -41,7 +41,7 @@ type Settings struct {
 	ServiceGroup       string        `default:"appproxy-worker" group:"Reconciliation" help:"Group under which workers announce."`
 	PollInterval       time.Duration `default:"10s" group:"Reconciliation" help:"Time between full listings."`
 	StaleAfter         time.Duration `default:"300s" group:"Reconciliation" help:"How long a record with no TTL or lease counts without a new heartbeat."`
-	LossGrace          time.Duration `default:"90s" zero:"" group:"Reconciliation" help:"How long missing workers keep their status after a store's outage."`
+	LossGrace          time.Duration `default:"90s" zero:"" group:"Reconciliation" help:"How long missing workers keep their status after a registry's outage."`
 	DirectRegistration string        `enum:"enabled,deprecated,disabled" default:"enabled" group:"Reconciliation" help:"One of ${enum}."`
 	DirectTimeout      time.Duration `default:"30s" group:"Reconciliation" help:"How long a directly registered instance counts without a heartbeat."`
 	EventRetention     time.Duration `default:"30d" group:"Reconciliation" help:"How long events are kept."`

@@ -38,7 +38,7 @@ func (c *Coordinator) newUpstream(group *service.Group, log *slog.Logger) (upstr
 	if c.Upstream == "" {
 		return nil, nil
 	}
-	// The proxy finds the loops that take another name, when a request comes round.
+	// A loop through another host name is refused later, when a request returns to the proxy.
 	if target, err := url.Parse(c.Upstream); err == nil && target.Host == c.Listen {
 		return nil, &domain.FieldError{Field: "upstream", Problem: "is our own address", Fix: "name Backend.AI's coordinator"}
 	}
