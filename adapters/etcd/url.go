@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/appproxy-discovery/rollcall/adapters/internal/storeurl"
+	"github.com/appproxy-discovery/rollcall/adapters/internal/registryurl"
 )
 
 // defaultNamespace is Backend.AI's.
@@ -23,16 +23,16 @@ type target struct {
 }
 
 func parseURL(raw string) (target, error) {
-	u, err := storeurl.Parse(raw, "etcd", "etcds")
+	u, err := registryurl.Parse(raw, "etcd", "etcds")
 	if err != nil {
 		return target{}, err
 	}
 	t := target{endpoints: u.Addrs("2379"), namespace: defaultNamespace, user: u.User, password: u.Password}
 	switch {
 	case len(u.Path) > 1:
-		return target{}, storeurl.Error("the URL's path is more than a namespace", "end it with one name, such as /"+defaultNamespace)
+		return target{}, registryurl.Error("the URL's path is more than a namespace", "end it with one name, such as /"+defaultNamespace)
 	case u.User == "" && u.Password != "", u.User != "" && u.Password == "":
-		return target{}, storeurl.Error("etcd needs both a user and a password", "write user:password@ before the hosts")
+		return target{}, registryurl.Error("etcd needs both a user and a password", "write user:password@ before the hosts")
 	case len(u.Path) == 1:
 		t.namespace = u.Path[0]
 	}

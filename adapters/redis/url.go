@@ -9,13 +9,13 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/appproxy-discovery/rollcall/adapters/internal/storeurl"
+	"github.com/appproxy-discovery/rollcall/adapters/internal/registryurl"
 )
 
 // parseURL returns what a URL says of the client's options, and the URL in a
 // canonical form without credentials.
 func parseURL(raw string, defaultDB int) (options *goredis.UniversalOptions, address string, err error) {
-	u, err := storeurl.Parse(raw, "redis", "rediss", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster")
+	u, err := registryurl.Parse(raw, "redis", "rediss", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster")
 	if err != nil {
 		return nil, "", err
 	}
@@ -38,9 +38,9 @@ func parseURL(raw string, defaultDB int) (options *goredis.UniversalOptions, add
 	return options, u.Scheme + "://" + strings.Join(slices.Sorted(slices.Values(options.Addrs)), ",") + path, err
 }
 
-func readSingle(u storeurl.URL, options *goredis.UniversalOptions) error {
+func readSingle(u registryurl.URL, options *goredis.UniversalOptions) error {
 	if len(u.Hosts) > 1 {
-		return storeurl.Error(u.Scheme+":// takes one host", "use "+u.Scheme+"+sentinel:// or "+u.Scheme+"+cluster:// for several")
+		return registryurl.Error(u.Scheme+":// takes one host", "use "+u.Scheme+"+sentinel:// or "+u.Scheme+"+cluster:// for several")
 	}
 	if err := u.CheckQuery(); err != nil {
 		return err
@@ -48,9 +48,9 @@ func readSingle(u storeurl.URL, options *goredis.UniversalOptions) error {
 	return readDB(u.Path, options)
 }
 
-func readSentinel(u storeurl.URL, options *goredis.UniversalOptions) error {
+func readSentinel(u registryurl.URL, options *goredis.UniversalOptions) error {
 	if len(u.Path) == 0 {
-		return storeurl.Error("the URL names no master", "write "+u.Scheme+"://host:port/master/db")
+		return registryurl.Error("the URL names no master", "write "+u.Scheme+"://host:port/master/db")
 	}
 	if err := u.CheckQuery("sentinel_user", "sentinel_password"); err != nil {
 		return err
@@ -63,9 +63,9 @@ func readSentinel(u storeurl.URL, options *goredis.UniversalOptions) error {
 	return readDB(u.Path[1:], options)
 }
 
-func readCluster(u storeurl.URL, options *goredis.UniversalOptions) error {
+func readCluster(u registryurl.URL, options *goredis.UniversalOptions) error {
 	if len(u.Path) > 0 && !slices.Equal(u.Path, []string{"0"}) {
-		return storeurl.Error("a Redis Cluster has only database 0", "remove the URL's path")
+		return registryurl.Error("a Redis Cluster has only database 0", "remove the URL's path")
 	}
 	options.IsClusterMode, options.DB = true, 0
 	return u.CheckQuery()
@@ -77,7 +77,7 @@ func readDB(path []string, options *goredis.UniversalOptions) error {
 	}
 	db, err := strconv.ParseUint(path[0], 10, 31)
 	if err != nil || len(path) > 1 {
-		return storeurl.Error("the URL's database is not a number", "end it with one, such as /0")
+		return registryurl.Error("the URL's database is not a number", "end it with one, such as /0")
 	}
 	options.DB = int(db)
 	return nil

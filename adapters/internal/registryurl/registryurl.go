@@ -1,9 +1,9 @@
-// Package storeurl parses what the URLs of registries have in common:
+// Package registryurl parses what the URLs of registries have in common:
 // credentials, several hosts and TLS files.
 //
 // Its errors quote nothing of a URL, since in a malformed one any part may be
 // the password.
-package storeurl
+package registryurl
 
 import (
 	"net"

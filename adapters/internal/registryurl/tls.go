@@ -1,4 +1,4 @@
-package storeurl
+package registryurl
 
 import (
 	"crypto/tls"
