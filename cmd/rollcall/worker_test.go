@@ -150,19 +150,19 @@ func TestWorkerFlagsThatCannotWorkAreNamed(t *testing.T) {
 	const registry, named = "--discovery redis://127.0.0.1:1 ", "--discovery redis://127.0.0.1:1 --authority a "
 	for args, want := range map[string]string{
 		registry + "--port-range 1-2":               "--authority: is missing",
-		"--authority a --port-range 1-2":         "--discovery: is missing",
-		named:                                    "--port-range: is missing",
-		named + "--port-range 2-1":               "--port-range: 2-1 is reversed",
-		named + "--port-range 1-2 --api-port 0":  "--api-port: 0 is not a port",
-		named + "--port-range 1-2 --protocol x":  "--protocol: ",
-		named + "--port-range 1-2 --ttl 1s":      "--ttl: 1s must exceed",
-		named + "--port-range 1-2 --label x":     "is not KEY=VALUE",
+		"--authority a --port-range 1-2":            "--discovery: is missing",
+		named:                                       "--port-range: is missing",
+		named + "--port-range 2-1":                  "--port-range: 2-1 is reversed",
+		named + "--port-range 1-2 --api-port 0":     "--api-port: 0 is not a port",
+		named + "--port-range 1-2 --protocol x":     "--protocol: ",
+		named + "--port-range 1-2 --ttl 1s":         "--ttl: 1s must exceed",
+		named + "--port-range 1-2 --label x":        "is not KEY=VALUE",
 		registry + "--backendai-config absent.toml": "--backendai-config: open absent.toml",
 		registry + "--bridge 127.0.0.1:1":           "--coordinator: is missing",
 
-		named + "--port-range 1-2 --hostname https://edge.test":         "--hostname: ",
-		named + "--port-range 1-2 --heartbeat 1ms":                      "--heartbeat: 1ms is too short",
-		named + "--port-range 1-2 --wildcard-domain .a":                 "keep one",
+		named + "--port-range 1-2 --hostname https://edge.test":            "--hostname: ",
+		named + "--port-range 1-2 --heartbeat 1ms":                         "--heartbeat: 1ms is too short",
+		named + "--port-range 1-2 --wildcard-domain .a":                    "keep one",
 		registry + "--bridge 127.0.0.1:1 --coordinator http://localhost:1": "names the bridge itself",
 	} {
 		result := harness.Run(t, strings.Fields("worker "+args)...)

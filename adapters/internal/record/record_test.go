@@ -133,8 +133,8 @@ func TestDecodingTakesWhatIsUnambiguous(t *testing.T) {
 
 func TestFaultsNameTheirFieldAndWorker(t *testing.T) {
 	for i, c := range []struct {
-		field    string
-		raw ports.RawRecord
+		field string
+		raw   ports.RawRecord
 	}{
 		{"extra", hashWith("extra", `{"frontend_mode":`)},
 		{"extra", hashWith("extra", `[1]`)},
