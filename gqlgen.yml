@@ -22,8 +22,8 @@ models:
   ID: {model: github.com/99designs/gqlgen/graphql.ID}
   Int: {model: github.com/99designs/gqlgen/graphql.Int}
   DateTime: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.DateTime}
-  DirectRegistrationPhase: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.DirectRegistrationPhase}
-  DiscoveryHealth: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.DiscoveryHealth}
+  DirectRegistrationPhase: {model: github.com/appproxy-discovery/rollcall/domain.DirectPhase}
+  DiscoveryHealth: {model: github.com/appproxy-discovery/rollcall/domain.Health}
   DiscoverySource: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.DiscoverySource}
   FrontendMode: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.FrontendMode}
   ProxyProtocol: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.ProxyProtocol}
@@ -32,7 +32,7 @@ models:
   WorkerEventKind: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.WorkerEventKind}
   WorkerOrderField: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.WorkerOrderField}
   WorkerStatus: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.WorkerStatus}
-  WorkerWarningCode: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.WorkerWarningCode}
+  WorkerWarningCode: {model: github.com/appproxy-discovery/rollcall/domain.WarningCode}
 
   AppFilter: {model: github.com/appproxy-discovery/rollcall/domain.AppFilter}
   BareRecord: {model: github.com/appproxy-discovery/rollcall/domain.BareRecord}

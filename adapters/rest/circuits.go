@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 
@@ -47,13 +48,9 @@ func (a *api) circuits(w http.ResponseWriter, r *http.Request) error {
 
 // newCircuit fills in the nulls that the database allows and a stock worker does not.
 func newCircuit(c domain.Circuit) circuit {
-	app := ""
-	if c.App != nil {
-		app = *c.App
-	}
 	return circuit{
 		ID:               c.ID,
-		App:              app,
+		App:              *cmp.Or(c.App, new("")),
 		Protocol:         c.Protocol.Wire(),
 		Worker:           c.WorkerID,
 		AppMode:          c.Traffic.Wire(),

@@ -2,11 +2,9 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
@@ -108,10 +106,7 @@ var twoPorts = regexp.MustCompile(`^\s*(\d+)\s*(?:[-–:,]|\.\.)\s*(\d+)\s*$`)
 
 func (r *portRange) UnmarshalText(text []byte) error {
 	if ends := twoPorts.FindStringSubmatch(string(text)); ends != nil {
-		start, startErr := strconv.Atoi(ends[1])
-		end, endErr := strconv.Atoi(ends[2])
-		if errors.Join(startErr, endErr) == nil {
-			*r = portRange{Start: start, End: end}
+		if _, err := fmt.Sscanf(ends[1]+" "+ends[2], "%d %d", &r.Start, &r.End); err == nil {
 			return nil
 		}
 	}

@@ -69,18 +69,14 @@ func inRecord(err error) error {
 }
 
 func pathOf(field string) string {
-	switch field {
-	case "id", "version", "labels":
-		return field
-	case "authority":
-		return "display_name"
-	case "prometheus_address":
-		return "endpoint." + field
-	}
 	for _, f := range specwire.Fields {
 		if f.Name == field && f.Endpoint != "" {
 			return "endpoint." + f.Endpoint
 		}
 	}
-	return "extra." + field
+	return cmp.Or(otherPaths[field], "extra."+field)
+}
+
+var otherPaths = map[string]string{
+	"id": "id", "version": "version", "labels": "labels", "authority": "display_name", "prometheus_address": "endpoint.prometheus_address",
 }

@@ -10593,13 +10593,14 @@ func (ec *executionContext) marshalNDateTime2timeᚐTime(ctx context.Context, se
 }
 
 func (ec *executionContext) unmarshalNDirectRegistrationPhase2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐDirectPhase(ctx context.Context, v any) (domain.DirectPhase, error) {
-	res, err := model.UnmarshalDirectRegistrationPhase(v)
+	tmp, err := graphql.UnmarshalString(v)
+	res := domain.DirectPhase(tmp)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
 func (ec *executionContext) marshalNDirectRegistrationPhase2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐDirectPhase(ctx context.Context, sel ast.SelectionSet, v domain.DirectPhase) graphql.Marshaler {
 	_ = sel
-	res := model.MarshalDirectRegistrationPhase(v)
+	res := graphql.MarshalString(string(v))
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "DirectRegistrationPhase!")
 	}
@@ -10607,13 +10608,14 @@ func (ec *executionContext) marshalNDirectRegistrationPhase2githubᚗcomᚋapppr
 }
 
 func (ec *executionContext) unmarshalNDiscoveryHealth2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐHealth(ctx context.Context, v any) (domain.Health, error) {
-	res, err := model.UnmarshalDiscoveryHealth(v)
+	tmp, err := graphql.UnmarshalString(v)
+	res := domain.Health(tmp)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
 func (ec *executionContext) marshalNDiscoveryHealth2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐHealth(ctx context.Context, sel ast.SelectionSet, v domain.Health) graphql.Marshaler {
 	_ = sel
-	res := model.MarshalDiscoveryHealth(v)
+	res := graphql.MarshalString(string(v))
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "DiscoveryHealth!")
 	}
@@ -11183,13 +11185,14 @@ func (ec *executionContext) marshalNWorkerWarning2ᚕgithubᚗcomᚋappproxyᚑd
 }
 
 func (ec *executionContext) unmarshalNWorkerWarningCode2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐWarningCode(ctx context.Context, v any) (domain.WarningCode, error) {
-	res, err := model.UnmarshalWorkerWarningCode(v)
+	tmp, err := graphql.UnmarshalString(v)
+	res := domain.WarningCode(tmp)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
 func (ec *executionContext) marshalNWorkerWarningCode2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐWarningCode(ctx context.Context, sel ast.SelectionSet, v domain.WarningCode) graphql.Marshaler {
 	_ = sel
-	res := model.MarshalWorkerWarningCode(v)
+	res := graphql.MarshalString(string(v))
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "WorkerWarningCode!")
 	}
@@ -11406,7 +11409,8 @@ func (ec *executionContext) unmarshalODirectRegistrationPhase2ᚖgithubᚗcomᚋ
 	if v == nil {
 		return nil, nil
 	}
-	res, err := model.UnmarshalDirectRegistrationPhase(v)
+	tmp, err := graphql.UnmarshalString(v)
+	res := domain.DirectPhase(tmp)
 	return &res, graphql.ErrorOnPath(ctx, err)
 }
 
@@ -11416,7 +11420,7 @@ func (ec *executionContext) marshalODirectRegistrationPhase2ᚖgithubᚗcomᚋap
 	}
 	_ = sel
 	_ = ctx
-	res := model.MarshalDirectRegistrationPhase(*v)
+	res := graphql.MarshalString(string(*v))
 	return res
 }
 

@@ -22,6 +22,7 @@ func unmarshalEnum[E ~string](value any) (E, error) {
 }
 
 // The domain spells its enums as the schema does. gqlgen finds these pairs by name.
+// An enum that is never an input and never empty needs none.
 
 func MarshalWorkerStatus(v domain.Status) graphql.Marshaler { return marshalEnum(v) }
 func UnmarshalWorkerStatus(v any) (domain.Status, error)    { return unmarshalEnum[domain.Status](v) }
@@ -42,9 +43,6 @@ func UnmarshalTrafficKind(v any) (domain.TrafficKind, error) {
 	return unmarshalEnum[domain.TrafficKind](v)
 }
 
-func MarshalDiscoveryHealth(v domain.Health) graphql.Marshaler { return marshalEnum(v) }
-func UnmarshalDiscoveryHealth(v any) (domain.Health, error)    { return unmarshalEnum[domain.Health](v) }
-
 func MarshalStatusChangeReason(v domain.Reason) graphql.Marshaler { return marshalEnum(v) }
 func UnmarshalStatusChangeReason(v any) (domain.Reason, error) {
 	return unmarshalEnum[domain.Reason](v)
@@ -58,14 +56,4 @@ func UnmarshalWorkerEventKind(v any) (domain.EventKind, error) {
 func MarshalWorkerOrderField(v domain.OrderField) graphql.Marshaler { return marshalEnum(v) }
 func UnmarshalWorkerOrderField(v any) (domain.OrderField, error) {
 	return unmarshalEnum[domain.OrderField](v)
-}
-
-func MarshalWorkerWarningCode(v domain.WarningCode) graphql.Marshaler { return marshalEnum(v) }
-func UnmarshalWorkerWarningCode(v any) (domain.WarningCode, error) {
-	return unmarshalEnum[domain.WarningCode](v)
-}
-
-func MarshalDirectRegistrationPhase(v domain.DirectPhase) graphql.Marshaler { return marshalEnum(v) }
-func UnmarshalDirectRegistrationPhase(v any) (domain.DirectPhase, error) {
-	return unmarshalEnum[domain.DirectPhase](v)
 }

@@ -5,6 +5,7 @@
 package resolver
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/appproxy-discovery/rollcall/application"
@@ -40,17 +41,9 @@ func optional[T comparable](value T) *T {
 }
 
 // given turns null into the zero value.
-func given[T any](pointer *T) T {
-	var zero T
-	return givenOr(pointer, zero)
-}
+func given[T any](pointer *T) T { return givenOr(pointer, *new(T)) }
 
-func givenOr[T any](pointer *T, fallback T) T {
-	if pointer == nil {
-		return fallback
-	}
-	return *pointer
-}
+func givenOr[T any](pointer *T, fallback T) T { return *cmp.Or(pointer, &fallback) }
 
 func convert[From, To any](items []From, one func(From) To) []To {
 	converted := make([]To, len(items))

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"reflect"
 	"regexp"
 	"slices"
@@ -152,17 +151,14 @@ func (s setting) valueFor(flag *kong.Flag) (any, error) {
 	return list, nil
 }
 
-// misspeltVariables yields only near misses: Kubernetes sets ROLLCALL_* variables
-// of its own for a Service of that name.
-func (s *settings) misspeltVariables(root *kong.Node) iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		names := flagNames(allFlags(root))
-		for key, variable := range s.variables {
-			if meant := Nearest(key, names, 2); meant != "" && meant != key {
-				if !yield(variable.origin, variablePrefix+strings.ToUpper(strings.ReplaceAll(meant, "-", "_"))) {
-					return
-				}
-			}
+// misspeltVariables maps a variable to the one that was meant. It has only near
+// misses: Kubernetes sets ROLLCALL_* variables of its own for a Service of that name.
+func (s *settings) misspeltVariables(root *kong.Node) map[string]string {
+	misspelt, names := map[string]string{}, flagNames(allFlags(root))
+	for key, variable := range s.variables {
+		if meant := Nearest(key, names, 2); meant != "" && meant != key {
+			misspelt[variable.origin] = variablePrefix + strings.ToUpper(strings.ReplaceAll(meant, "-", "_"))
 		}
 	}
+	return misspelt
 }

@@ -11,10 +11,8 @@ import (
 // changedColumns lists what [domain.Row.Diff] names, with the values.
 func changedColumns(from, to domain.Row) []column {
 	columns := []column{}
-	cells := func(row domain.Row) map[string]any {
-		return map[string]any{"status": row.Status, "nodes": row.Nodes, "available_slots": row.AvailableSlots}
-	}
-	before, after := cells(from), cells(to)
+	before := map[string]any{"status": from.Status, "nodes": from.Nodes, "available_slots": from.AvailableSlots}
+	after := map[string]any{"status": to.Status, "nodes": to.Nodes, "available_slots": to.AvailableSlots}
 	for i := range reflect.TypeFor[domain.Spec]().NumField() {
 		// Changing one field alone makes Diff give that field's name.
 		changed := from.Spec
