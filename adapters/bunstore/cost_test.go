@@ -17,7 +17,7 @@ import (
 
 func TestCostOnPostgres(t *testing.T) {
 	onPostgres(t, map[string]func(*testing.T, pgtest.Database){
-		"one change takes three round trips":                threeRoundTrips,
+		"one change takes two round trips":                  twoRoundTrips,
 		"plans made for empty tables read no row in excess": plansOutliveGrowth,
 		"a page takes as many statements at any size":       constantStatements,
 	})
@@ -34,7 +34,7 @@ func (c countingConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func threeRoundTrips(t *testing.T, d pgtest.Database) {
+func twoRoundTrips(t *testing.T, d pgtest.Database) {
 	store := attached(t, d, pgtest.FromModels)
 	var writes atomic.Int64
 	p := store.engine.(*postgres)
@@ -48,12 +48,12 @@ func threeRoundTrips(t *testing.T, d pgtest.Database) {
 	store.write = bun.NewDB(stdlib.OpenDB(*p.config, neverPing), pgdialect.New())
 	defer store.write.Close()
 
-	for _, authority := range []string{"connects", "counted"} {
+	for _, authority := range []string{"prepares the statements", "counted"} {
 		writes.Store(0)
 		mustUpdate(t, store, joining, authority)
 		mustUpdate(t, store, leaving, authority)
 	}
-	equal(t, "round trips of two changes", writes.Load(), int64(6))
+	equal(t, "round trips of two changes", writes.Load(), int64(4))
 }
 
 func plansOutliveGrowth(t *testing.T, d pgtest.Database) {

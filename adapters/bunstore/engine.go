@@ -41,8 +41,8 @@ type engine interface {
 	protocols(ctx context.Context, db bun.IDB) ([]domain.Protocol, error)
 	clock(ctx context.Context, db bun.IDB) (time.Time, error)
 
-	// begin locks the log, on a connection of pool.
-	begin(ctx context.Context, pool *bun.DB) (*transaction, error)
+	// begin locks the log and loads the workers, on a connection of pool.
+	begin(ctx context.Context, pool *bun.DB, authorities []string) (*transaction, error)
 	// elect takes the leader's lock and raises the epoch, or returns ErrNotLeader.
 	// hold keeps the lock until ctx ends or it can no longer be confirmed.
 	elect(ctx context.Context) (epoch int64, hold func(context.Context), err error)

@@ -78,7 +78,7 @@ func frozenLeader(t *testing.T, d pgtest.Database) {
 // No timeout of the server's ends a session that stops in the middle of a COPY.
 func frozenInCopy(t *testing.T, d pgtest.Database) {
 	frozen, other := prepared(t, Config{URL: d.URL()}), prepared(t, Config{URL: d.URL()})
-	tx, err := frozen.engine.begin(t.Context(), frozen.write)
+	tx, err := frozen.engine.begin(t.Context(), frozen.write, nil)
 	ok(t, err)
 	defer tx.end(t.Context())
 	_, err = tx.ExecContext(t.Context(), "SET statement_timeout = 0")

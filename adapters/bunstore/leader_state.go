@@ -68,6 +68,10 @@ func (r leaderStateRepository) save(memo ports.Memo) (writes statements, err err
 	return append(writes, remove(r.db, staleRows(memo.Pardoned))...), nil
 }
 
+func upsert(db bun.IDB, model any) *bun.InsertQuery {
+	return db.NewInsert().Model(model).On("CONFLICT (?PKs) DO UPDATE").Returning("NULL")
+}
+
 // staleRows keeps the last mark of each record, as an upsert allows no repeats.
 func staleRows(marks []domain.StaleVerdict) []*staleRow {
 	rows := map[[2]string]*staleRow{}

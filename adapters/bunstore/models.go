@@ -67,8 +67,8 @@ type circuit struct {
 type stateRow struct {
 	bun.BaseModel `bun:"table:rollcall_workers,alias:r"`
 
-	Authority       string `bun:",pk"`
-	ID              uuid.UUID
+	Authority       string    `bun:",pk"`
+	ID              uuid.UUID `bun:",type:uuid"`
 	CreatedAt       time.Time
 	StatusChangedAt time.Time
 	CordonExpiresAt time.Time `bun:",nullzero"`

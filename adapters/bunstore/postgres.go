@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/uptrace/bun"
@@ -66,11 +67,14 @@ var postgresDialect = &dialect{
 	walkIndexes: "SET LOCAL enable_sort = off",
 }
 
-// postgres goes beneath Bun only for LISTEN, COPY and the leader's lock.
+// postgres goes beneath Bun only for LISTEN, COPY, the leader's lock and the start
+// of an update.
 type postgres struct {
 	pools
 	config *pgx.ConnConfig
 	attach bool
+	// loadSQL reads the workers of an update.
+	loadSQL string
 	// origin tells our own signals from those of other coordinators.
 	origin string
 	log    *slog.Logger
@@ -92,12 +96,13 @@ func openPostgres(url string, attach bool, log *slog.Logger) (*postgres, error) 
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "rollcall"
 	}
-	// Bun inlines arguments, so there is nothing to prepare.
-	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
+	// Bun inlines arguments, so preparing its statements would not pay.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 
 	p := &postgres{config: config, attach: attach, origin: rand.Text(), log: log}
 	lead := p.openPool(leadConnections, writerSettings)
 	p.pools = pools{read: p.openPool(readConnections, readerSettings), write: p.openPool(writeConnections, writerSettings), lead: lead, leadWrite: lead}
+	p.loadSQL = workerRepository{lead, postgresDialect}.selectForUpdate(new([]*joinedRows), lead.NewRaw(authoritiesSQL)).String()
 	return p, nil
 }
 
@@ -116,6 +121,8 @@ func applying(settings string) func(context.Context, *pgx.Conn) error {
 			ctx, cancel = context.WithTimeout(ctx, connectTimeout)
 			defer cancel()
 		}
+		// A prepared statement would return a port range in binary, which portArray cannot read.
+		conn.TypeMap().RegisterType(&pgtype.Type{Name: "_int4", OID: pgtype.Int4ArrayOID, Codec: pgtype.TextCodec{}})
 		err := conn.PgConn().Exec(ctx, settings).Close()
 		if err != nil {
 			hangUp(ctx, conn)
@@ -167,7 +174,7 @@ func (p *postgres) examine(ctx context.Context) (server, error) {
 		version, encoding string
 	)
 	err = conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, split_part(current_setting('server_version'), ' ', 1),
-		current_setting('server_encoding'), pg_backend_pid()`, pgx.QueryExecModeExec).Scan(&number, &version, &encoding, &pid)
+		current_setting('server_encoding'), pg_backend_pid()`).Scan(&number, &version, &encoding, &pid)
 	switch {
 	case err != nil:
 	case number < 140000: // for idle_session_timeout
@@ -192,7 +199,7 @@ func (p *postgres) checkPooler(ctx context.Context, first *pgx.Conn) error {
 	// The turns are uneven, so that no rotation of sessions looks steady.
 	for _, conn := range []*pgx.Conn{first, second, second, first, first, second, first, second} {
 		var pid int
-		if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid); err != nil {
+		if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&pid); err != nil {
 			return err
 		}
 		if users[pid] != nil && users[pid] != conn || sessions[conn] != 0 && sessions[conn] != pid {

@@ -13,10 +13,10 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// columnTypesSQL is a JSON object with the type of each of Backend.AI's columns.
-const columnTypesSQL = `(SELECT json_object_agg(t.name || '.' || a.attname, (SELECT typname FROM pg_type WHERE oid = a.atttypid))
+// columnTypesSQL returns a JSON object with the type of each of Backend.AI's columns.
+const columnTypesSQL = `SELECT json_object_agg(t.name || '.' || a.attname, (SELECT typname FROM pg_type WHERE oid = a.atttypid)) AS column_types
 	FROM unnest(ARRAY['workers', 'worker_app_filters']) t (name)
-	JOIN pg_attribute a ON a.attrelid = to_regclass(t.name) AND a.attnum > 0 AND NOT a.attisdropped) AS column_types`
+	JOIN pg_attribute a ON a.attrelid = to_regclass(t.name) AND a.attnum > 0 AND NOT a.attisdropped`
 
 type columnTypes struct{ ColumnTypes map[string]string }
 
@@ -25,7 +25,7 @@ var acceptedTypes = map[string][]string{sqltype.VarChar: {"varchar", "text"}, sq
 
 func (p *postgres) checkColumns(ctx context.Context) error {
 	var found columnTypes
-	if err := p.lead.NewSelect().ColumnExpr(columnTypesSQL).Scan(ctx, &found); err != nil {
+	if err := p.lead.NewRaw(columnTypesSQL).Scan(ctx, &found); err != nil {
 		return err
 	}
 	return found.check()

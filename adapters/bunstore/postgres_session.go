@@ -114,7 +114,7 @@ func (p *postgres) notify(db bun.IDB, signal ports.Signal) *bun.RawQuery {
 		payload += " " + string(times)
 	}
 	// A commit that notifies queues behind all others in the cluster that do.
-	return db.NewRaw("SELECT pg_notify(?, ?), set_config('lock_timeout', '5s', true)", channel, payload)
+	return db.NewRaw("NOTIFY "+channel+", ?; SET LOCAL lock_timeout = '5s'", payload)
 }
 
 func (p *postgres) listen(ctx context.Context, heard func(ports.Signal)) error {

@@ -1,58 +1,104 @@
 package bunstore
 
 import (
+	"cmp"
 	"context"
-	"io"
 	"reflect"
-	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/schema"
 )
 
-// begin repeats itself once, on a new connection, if the pooled one died while idle.
-func (p *postgres) begin(ctx context.Context, pool *bun.DB) (*transaction, error) {
+const (
+	// Once we have the log we wait only briefly for anybody else, well below the
+	// second after which PostgreSQL would pick Backend.AI as a deadlock's victim.
+	// The load is planned once, and must still go by key when a table that was empty
+	// then has grown.
+	lockLogSQL = `SELECT name, head, epoch, clock_timestamp(), set_config('lock_timeout', '250ms', true),
+			set_config('plan_cache_mode', 'force_generic_plan', true),
+			(SELECT count(set_config('enable_' || plan, 'off', true)) FROM unnest('{seqscan,hashjoin,mergejoin,material}'::text[]) plan)
+		FROM (SELECT name, head, epoch FROM rollcall_log FOR UPDATE) log`
+	authoritiesSQL = "SELECT unnest($1::text[]) AS authority"
+)
+
+// begin repeats itself once, on a new connection, if the pooled one has died or
+// its prepared statements no longer fit the tables.
+func (p *postgres) begin(ctx context.Context, pool *bun.DB, authorities []string) (*transaction, error) {
 	for retried := false; ; retried = true {
 		conn, err := pool.Conn(ctx)
 		if err != nil {
 			return nil, err
 		}
 		tx := &transaction{Conn: conn, engine: p, gen: pool.QueryGen()}
-		if err = p.waitingForLog(ctx, conn, func() error { return p.lockLog(ctx, tx) }); err == nil {
+		err = p.waitingForLog(ctx, conn, func() error {
+			return withPgx(conn, func(conn *pgx.Conn) error { return p.lockAndLoad(ctx, conn, tx, authorities) })
+		})
+		if err == nil {
 			return tx, nil
 		}
-		if tx.end(ctx); retried || ctx.Err() != nil || !connectionTrouble(err) {
+		if discard(conn); retried || ctx.Err() != nil || !connectionTrouble(err) && !schemaTrouble(err) {
 			return nil, err
 		}
 		p.dropIdleConnections()
 	}
 }
 
-// Once we have the log we wait only briefly for anybody else, well below the second
-// after which PostgreSQL would pick Backend.AI as a deadlock's victim. An update's
-// statements all go by key, whatever the planner's statistics say.
-const updateSettings = "SET LOCAL lock_timeout = '250ms'; SET LOCAL enable_seqscan = off"
-
-// lockLog takes one round trip. The driver returns only the first result of a
-// script, so BEGIN comes second; PostgreSQL takes the earlier statement into the
-// transaction.
-func (p *postgres) lockLog(ctx context.Context, tx *transaction) error {
-	q := tx.NewSelect().ColumnExpr("*, clock_timestamp() AS now").TableExpr("(?) l", tx.NewSelect().Model((*logRow)(nil)).For("UPDATE"))
+// lockAndLoad sends prepared statements in one pipeline, which Bun cannot. With a
+// round trip and a new plan for each, a change took 1.8 times as long.
+func (p *postgres) lockAndLoad(ctx context.Context, conn *pgx.Conn, tx *transaction, authorities []string) error {
+	var batch pgx.Batch
+	waiting := false
+	batch.Queue("BEGIN").Exec(func(pgconn.CommandTag) error { waiting = true; return nil })
+	batch.Queue(lockLogSQL).QueryRow(func(row pgx.Row) error {
+		err := row.Scan(&tx.log.Name, &tx.log.Head, &tx.log.Epoch, &tx.now, nil, nil, nil)
+		waiting = err != nil
+		return err
+	})
+	batch.Queue(p.loadSQL, authorities).Query(func(rows pgx.Rows) (err error) {
+		tx.workers, err = pgx.CollectRows(rows, scanModel[joinedRows])
+		return err
+	})
 	if p.attach {
-		q.ColumnExpr(columnTypesSQL)
+		batch.Queue(columnTypesSQL).Query(func(rows pgx.Rows) error {
+			types, err := pgx.CollectOneRow(rows, scanModel[columnTypes])
+			if err != nil {
+				return err
+			}
+			return types.check()
+		})
 	}
-	var locked struct {
-		logRow
-		columnTypes
-		Now time.Time
+	for _, query := range batch.QueuedQueries {
+		if _, err := conn.Prepare(ctx, query.SQL, query.SQL); err != nil { // asks the server only once
+			return tableError(err)
+		}
 	}
-	err := tx.NewRaw("?; BEGIN; "+updateSettings, q).Scan(ctx, &locked)
-	if tx.log, tx.now = locked.logRow, locked.Now; err == nil && p.attach {
-		return locked.check()
+	err := conn.SendBatch(ctx, &batch).Close()
+	if waiting && sqlState(err) == lockNotAvailable {
+		_, rollbackErr := conn.Exec(ctx, "ROLLBACK")
+		return cmp.Or(rollbackErr, err)
 	}
-	return err
+	return tableError(err)
 }
+
+// scanModel has Bun fill a model from a row that pgx has read.
+func scanModel[Model any](row pgx.CollectableRow) (*Model, error) {
+	model := new(Model)
+	table, columns := tables.Get(reflect.TypeFor[Model]()), row.FieldDescriptions()
+	fields := make([]any, len(columns))
+	for i, column := range columns {
+		fields[i] = fieldScanner{table.FieldMap[column.Name], reflect.ValueOf(model).Elem()}
+	}
+	return model, row.Scan(fields...)
+}
+
+type fieldScanner struct {
+	field *schema.Field
+	model reflect.Value
+}
+
+func (s fieldScanner) Scan(value any) error { return s.field.ScanValue(s.model, value) }
 
 // evictSQL ends our own sessions that hold the log's row and have stopped in the
 // middle of sending or receiving, where no timeout of PostgreSQL's applies.
@@ -75,48 +121,4 @@ func (p *postgres) waitingForLog(ctx context.Context, conn bun.Conn, lock func()
 			p.log.WarnContext(ctx, "ended the transaction of a frozen coordinator")
 		}
 	}
-}
-
-// copyFrom inserts a slice of models. With these options COPY reads the SQL
-// literals that Bun writes.
-func (p *postgres) copyFrom(ctx context.Context, conn bun.Conn, model bun.TableModel) error {
-	table := model.Table()
-	query := conn.NewRaw(`COPY ? (?) FROM STDIN (FORMAT csv, QUOTE '''', NULL 'NULL')`, table.SQLName, bun.List(columnNames(table))).String()
-	rows := &copyReader{gen: p.write.QueryGen(), columns: table.Fields, rows: reflect.ValueOf(model.Value()).Elem()}
-	return withPgx(conn, func(conn *pgx.Conn) error {
-		_, err := conn.PgConn().CopyFrom(ctx, rows, query)
-		return err
-	})
-}
-
-func columnNames(table *schema.Table) (names []bun.Safe) {
-	for _, column := range table.Fields {
-		names = append(names, column.SQLName)
-	}
-	return names
-}
-
-// copyReader encodes rows as they are asked for, so that the server works on one
-// part while we encode the next.
-type copyReader struct {
-	gen     schema.QueryGen
-	columns []*schema.Field
-	rows    reflect.Value
-	next    int
-	pending []byte
-}
-
-func (r *copyReader) Read(p []byte) (int, error) {
-	for ; r.next < r.rows.Len() && len(r.pending) < len(p); r.next++ {
-		for _, column := range r.columns {
-			r.pending = append(column.AppendValue(r.gen, r.pending, r.rows.Index(r.next).Elem()), ',')
-		}
-		r.pending[len(r.pending)-1] = '\n'
-	}
-	if len(r.pending) == 0 {
-		return 0, io.EOF
-	}
-	n := copy(p, r.pending)
-	r.pending = append(r.pending[:0], r.pending[n:]...)
-	return n, nil
 }

@@ -142,7 +142,7 @@ func (l *sqlite) hasLeader(context.Context) (bool, error) {
 	return !free, err
 }
 
-func (l *sqlite) begin(ctx context.Context, pool *bun.DB) (*transaction, error) {
+func (l *sqlite) begin(ctx context.Context, pool *bun.DB, authorities []string) (*transaction, error) {
 	conn, err := pool.Conn(ctx)
 	if err != nil {
 		return nil, err
@@ -150,6 +150,13 @@ func (l *sqlite) begin(ctx context.Context, pool *bun.DB) (*transaction, error) 
 	tx := &transaction{Conn: conn, engine: l, gen: pool.QueryGen()}
 	if _, err = conn.ExecContext(ctx, "BEGIN IMMEDIATE"); err == nil {
 		tx.log, err = readLog(ctx, conn)
+	}
+	if err == nil && len(authorities) > 0 {
+		names := make([]struct{ Authority string }, len(authorities))
+		for i, authority := range authorities {
+			names[i].Authority = authority
+		}
+		err = workerRepository{conn, sqliteDialect}.selectForUpdate(&tx.workers, conn.NewValues(&names)).Scan(ctx)
 	}
 	if tx.now = time.Now(); err != nil {
 		tx.end(ctx)

@@ -18,30 +18,40 @@ const copyThreshold = 64
 // share one round trip while the log is locked.
 type statements []schema.QueryAppender
 
+// insert, change and remove each pick the form that suits the number of rows.
+
 // bulkInsert is an INSERT that PostgreSQL gets as a COPY of the same models.
 type bulkInsert struct{ *bun.InsertQuery }
 
 func insert[Model any](db bun.IDB, rows []*Model) statements {
-	q := db.NewInsert().Model(&rows).Returning("NULL")
-	switch {
-	case len(rows) == 0:
+	if len(rows) == 0 {
 		return nil
-	case len(rows) >= copyThreshold:
+	}
+	q := db.NewInsert().Model(&rows).Returning("NULL")
+	if len(rows) >= copyThreshold {
 		return statements{bulkInsert{q}}
 	}
 	return statements{q}
 }
 
-func upsert(db bun.IDB, model any) *bun.InsertQuery {
-	return db.NewInsert().Model(model).On("CONFLICT (?PKs) DO UPDATE").Returning("NULL")
+func change[Model any](db bun.IDB, rows []*Model) statements {
+	switch len(rows) {
+	case 0:
+		return nil
+	case 1:
+		return statements{db.NewUpdate().Model(rows[0]).WherePK().Returning("NULL")}
+	}
+	return statements{db.NewUpdate().Model(&rows).Bulk()}
 }
 
-// remove deletes by primary key. Bun's WherePK lists composite keys in a form that
-// PostgreSQL turns into nested ORs, which are slow and can exhaust its stack.
 func remove[Model any](db bun.IDB, rows []*Model) statements {
-	if len(rows) == 0 {
+	switch len(rows) {
+	case 0:
 		return nil
+	case 1:
+		return statements{db.NewDelete().Model(rows[0]).WherePK()}
 	}
+	// WherePK lists composite keys in a form that PostgreSQL turns into nested ORs.
 	return statements{db.NewDelete().Model((*Model)(nil)).With("gone", db.NewValues(&rows)).Where("(?PKs) IN (SELECT ?PKs FROM gone)")}
 }
 
@@ -52,6 +62,8 @@ type transaction struct {
 	engine engine
 	gen    schema.QueryGen
 	log    logRow
+	// workers are those of the update's authorities that some table has.
+	workers []*joinedRows
 	// now is the database's clock.
 	now       time.Time
 	committed bool

@@ -52,7 +52,7 @@ func (u update) run(ctx context.Context) (ports.Commit, error) {
 }
 
 func (u update) attempt(ctx context.Context) (none ports.Commit, err error) {
-	tx, err := u.engine.begin(ctx, u.pool)
+	tx, err := u.engine.begin(ctx, u.pool, storableOnly(u.authorities))
 	if err != nil {
 		return none, err
 	}
@@ -60,7 +60,7 @@ func (u update) attempt(ctx context.Context) (none ports.Commit, err error) {
 	if u.epoch != anyEpoch && u.epoch != tx.log.Epoch {
 		return none, ports.ErrNotLeader
 	}
-	saves, err := u.plan(ctx, tx)
+	saves, err := u.plan(tx)
 	if err != nil || len(saves) == 0 {
 		return ports.Commit{Refused: u.refused}, err
 	}
@@ -83,12 +83,9 @@ func (u update) attempt(ctx context.Context) (none ports.Commit, err error) {
 	return ports.Commit{Changes: changes, Refused: u.refused}, tx.commit(ctx, writes)
 }
 
-// plan loads the workers, and decides what becomes of each.
-func (u *update) plan(ctx context.Context, tx *transaction) (saves []*save, err error) {
-	found, err := u.workers(tx).lock(ctx, storableOnly(u.authorities))
-	if err != nil {
-		return nil, tableError(err)
-	}
+// plan decides what becomes of each worker.
+func (u *update) plan(tx *transaction) (saves []*save, err error) {
+	found := byName(tx.workers)
 	decided := make(map[string]bool, len(u.authorities))
 	for _, authority := range u.authorities {
 		if decided[authority] {

@@ -113,18 +113,9 @@ func (r workerRepository) selectJoined(rows *[]*joinedRows, names bun.Query) *bu
 		Apply(r.withState).Apply(r.withFilters).Where("r.authority IS NOT NULL OR w.id IS NOT NULL")
 }
 
-// lock loads workers for an update, and locks their workers rows where it can.
-func (r workerRepository) lock(ctx context.Context, authorities []string) (map[string]*joinedRows, error) {
-	if len(authorities) == 0 {
-		return nil, nil
-	}
-	names := make([]struct{ Authority string }, len(authorities))
-	for i, authority := range authorities {
-		names[i].Authority = authority
-	}
-	var rows []*joinedRows
-	err := r.selectJoined(&rows, r.db.NewValues(&names)).ColumnExpr(r.rowIsBusy + " AS busy").Scan(ctx)
-	return byName(rows), err
+// selectForUpdate also locks the workers rows, where it can.
+func (r workerRepository) selectForUpdate(rows *[]*joinedRows, names bun.Query) *bun.SelectQuery {
+	return r.selectJoined(rows, names).ColumnExpr(r.rowIsBusy + " AS busy")
 }
 
 // all loads every worker. migrated is false while only Backend.AI's tables exist.
@@ -147,15 +138,11 @@ func byName(rows []*joinedRows) map[string]*joinedRows {
 }
 
 func (r workerRepository) save(saves []*save) statements {
-	writes := insert(r.db, gather(saves, func(s *save) []*workerRow { return s.newRows }))
-	if rows := gather(saves, func(s *save) []*workerRow { return s.changedRows }); len(rows) > 0 {
-		writes = append(writes, r.db.NewUpdate().Model(&rows).Bulk())
-	}
-	if rows := gather(saves, func(s *save) []*stateRow { return s.changedStates }); len(rows) > 0 {
-		writes = append(writes, upsert(r.db, &rows))
-	}
-	return slices.Concat(writes,
+	return slices.Concat(
+		insert(r.db, gather(saves, func(s *save) []*workerRow { return s.newRows })),
+		change(r.db, gather(saves, func(s *save) []*workerRow { return s.changedRows })),
 		insert(r.db, gather(saves, func(s *save) []*stateRow { return s.newStates })),
+		change(r.db, gather(saves, func(s *save) []*stateRow { return s.changedStates })),
 		remove(r.db, gather(saves, func(s *save) []*filterRow { return s.removedFilters })),
 		insert(r.db, gather(saves, func(s *save) []*filterRow { return s.newFilters })))
 }
