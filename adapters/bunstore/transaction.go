@@ -4,14 +4,21 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/uptrace/bun"
 	"github.com/uptrace/bun/schema"
 )
 
-// copyThreshold is the number of new rows from which COPY repays its round trip.
-const copyThreshold = 64
+const (
+	// copyThreshold is the number of new rows from which COPY repays its round trip.
+	copyThreshold = 64
+	// bulkRows bounds one UPDATE, since a longer list of VALUES costs more for each row.
+	bulkRows = 100
+	// maxScript is the size in bytes at which a script is sent without waiting for the rest.
+	maxScript = 64 << 10
+)
 
 // statements are writes in the order in which they must run. The repositories
 // return them instead of running them, so that an update's writes and its COMMIT
@@ -34,14 +41,14 @@ func insert[Model any](db bun.IDB, rows []*Model) statements {
 	return statements{q}
 }
 
-func change[Model any](db bun.IDB, rows []*Model) statements {
-	switch len(rows) {
-	case 0:
-		return nil
-	case 1:
+func change[Model any](db bun.IDB, rows []*Model) (writes statements) {
+	if len(rows) == 1 {
 		return statements{db.NewUpdate().Model(rows[0]).WherePK().Returning("NULL")}
 	}
-	return statements{db.NewUpdate().Model(&rows).Bulk()}
+	for chunk := range slices.Chunk(rows, bulkRows) {
+		writes = append(writes, db.NewUpdate().Model(&chunk).Bulk())
+	}
+	return writes
 }
 
 func remove[Model any](db bun.IDB, rows []*Model) statements {
@@ -74,7 +81,7 @@ type refusal struct{ cause error }
 
 func (r refusal) Error() string { return r.cause.Error() }
 
-// run sends the statements and then last as one script, which only a COPY interrupts.
+// run sends the statements and then last as one script, unless that grows long or has a COPY.
 func (t *transaction) run(ctx context.Context, writes statements, last string) (err error) {
 	var script []byte
 	send := func() error {
@@ -93,7 +100,9 @@ func (t *transaction) run(ctx context.Context, writes statements, last string) (
 			}
 		} else {
 			script, err = write.AppendQuery(t.gen, script)
-			script = append(script, ';')
+			if script = append(script, ';'); err == nil && len(script) > maxScript {
+				err = send()
+			}
 		}
 		if err != nil {
 			return t.engine.asRefusal(err)

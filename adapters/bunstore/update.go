@@ -158,7 +158,8 @@ func checkProtocol(protocol domain.Protocol, supported []domain.Protocol) error 
 }
 
 // number gives the events their places after head.
-func number(saves []*save, head domain.Cursor) (changes []domain.Change) {
+func number(saves []*save, head domain.Cursor) []domain.Change {
+	changes := make([]domain.Change, 0, len(saves))
 	for _, s := range saves {
 		for _, event := range s.events {
 			head.Seq++
