@@ -5,7 +5,7 @@ GOLANGCI_LINT ?= golangci-lint
 # The race detector needs a C compiler; without one the tests run unraced.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build dev test lint generate web web-test chaos soak bench baseline
+.PHONY: build dev test lint generate web web-test chaos soak bench bench-release baseline
 
 build: ## Build ./rollcall
 	CGO_ENABLED=0 go build ./cmd/rollcall
@@ -37,9 +37,12 @@ web-test: build $(BROWSER)/node_modules ## Test the pages in Chromium
 	cd $(BROWSER) && BINARY=$(CURDIR)/rollcall npm test
 
 bench: ## Measure beside Consul (from PATH), a baseline and the floor; see docs/performance.md
-	CGO_ENABLED=0 go test ./cmd/internal/bench -run '^$$' -bench . -benchtime 1x -timeout 60m -plot $(CURDIR)/docs/images/latency.svg
+	CGO_ENABLED=0 go test ./cmd/internal/bench -run '^$$' -bench SideBySide -benchtime 1x -timeout 60m -plot $(CURDIR)/docs/images/latency.svg
 
-chaos: ## Break stores, database and coordinators under 220 workers; see docs/operations.md
+bench-release: ## Measure beside the last release's binary; see docs/performance.md
+	CGO_ENABLED=0 go test ./cmd/internal/bench -run '^$$' -bench BesideTheLastRelease -benchtime 1x -timeout 60m
+
+chaos: ## Break registries, database and coordinators under 220 workers; see docs/operations.md
 	NO_SKIP=1 go test ./cmd/internal/chaos -count=1 -timeout 20m -v -run Guarantees -full
 
 soak: ## Churn for ten minutes, and fail unless goroutines and memory stay flat

@@ -17,7 +17,7 @@ import (
 // another process can take its announcement over.
 var ErrHandOver = errors.New("another process takes the announcement over")
 
-// Announcer makes one worker known for as long as it runs. No failure of a store
+// Announcer makes one worker known for as long as it runs. No failure of a registry
 // or a coordinator stops it: it logs the change once, and retries.
 type Announcer struct {
 	config AnnouncerConfig
@@ -51,7 +51,7 @@ func (a *Announcer) Run(ctx context.Context) error {
 	return nil
 }
 
-// runInstance gives each store a goroutine, and direct registration one, so that
+// runInstance gives each registry a goroutine, and direct registration one, so that
 // none waits for another, in life or in saying goodbye.
 func (a *Announcer) runInstance(ctx context.Context, id string) {
 	c := a.config
@@ -63,8 +63,8 @@ func (a *Announcer) runInstance(ctx context.Context, id string) {
 
 	outage := announce.NewOutage()
 	var paths []announce.Path
-	for _, store := range c.Stores {
-		paths = append(paths, announce.ToStore(instance, store, outage))
+	for _, registry := range c.Stores {
+		paths = append(paths, announce.ToRegistry(instance, registry, outage))
 	}
 	switch {
 	case len(c.Coordinators) == 0 || c.Direct == DirectNever:

@@ -20,8 +20,8 @@ type DirectMode string
 const (
 	// DirectAlways registers beside announcing.
 	DirectAlways DirectMode = "always"
-	// DirectFallback registers while any store fails, since that may be the only
-	// one that the coordinator reads. With no store, it always registers.
+	// DirectFallback registers while any registry fails, since that may be the only
+	// one that the coordinator reads. With no registry, it always registers.
 	DirectFallback DirectMode = "fallback"
 	// DirectNever only announces.
 	DirectNever DirectMode = "never"
@@ -30,14 +30,14 @@ const (
 const (
 	// defaultHeartbeat is that of Backend.AI's own services.
 	defaultHeartbeat = time.Minute
-	// minHeartbeat keeps a mistyped unit from flooding a store.
+	// minHeartbeat keeps a mistyped unit from flooding a registry.
 	minHeartbeat = 100 * time.Millisecond
 	// heartbeatsPerTTL lets two heartbeats in a row go astray.
 	heartbeatsPerTTL = 3
 )
 
 // AnnouncerConfig describes a worker and where to make it known. It needs a
-// Record, and at least one store or coordinator.
+// Record, and at least one registry or coordinator.
 type AnnouncerConfig struct {
 	// Record is what to announce. Leave its InstanceID empty, unless it continues
 	// an instance that was stopped with [ErrHandOver].
@@ -81,7 +81,7 @@ func (c AnnouncerConfig) validate() error {
 	case c.Direct == DirectAlways && len(c.Coordinators) == 0:
 		return refuse("coordinator", "is missing, but direct-registration is always", "name a coordinator")
 	case len(c.Stores) == 0 && (len(c.Coordinators) == 0 || c.Direct == DirectNever):
-		return refuse("discovery", "is missing, so nobody would learn of this worker", "name a discovery store, or a coordinator to register with")
+		return refuse("discovery", "is missing, so nobody would learn of this worker", "name a registry, or a coordinator to register with")
 	}
 	record := c.Record
 	record.InstanceID = cmp.Or(record.InstanceID, uuid.Nil.String())

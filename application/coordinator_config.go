@@ -44,7 +44,7 @@ type CoordinatorConfig struct {
 	PollInterval time.Duration
 	// StaleAfter is how long a record with no TTL or lease may keep one heartbeat.
 	StaleAfter time.Duration
-	// LossGrace is how long missing workers keep their status after a store was
+	// LossGrace is how long missing workers keep their status after a registry was
 	// disturbed. It must exceed the workers' heartbeat interval.
 	LossGrace time.Duration
 	// DirectTimeout is how long a directly registered instance may be silent.
@@ -80,7 +80,7 @@ func (c CoordinatorConfig) validate() error {
 	}
 	switch {
 	case c.Store == nil:
-		return refuse("database", "is missing", "set a store")
+		return refuse("database", "is missing", "set Store")
 	case c.Attach && c.Liveness == nil:
 		return refuse("backendai-redis", "is missing", "without it Backend.AI's coordinator would mark our workers LOST: name its liveness database")
 	case c.Attach && c.Circuits == nil:
@@ -88,7 +88,7 @@ func (c CoordinatorConfig) validate() error {
 	case c.MaxRecords < 0:
 		return refuse("max-records", "is negative", "use 1 or more")
 	case c.DirectPhase == domain.DirectDisabled && len(c.Registries) == 0 && !c.Attach:
-		return refuse("direct-registration", "is disabled and there is no discovery store, so no worker could join", "add a discovery store")
+		return refuse("direct-registration", "is disabled and there is no registry, so no worker could join", "add a registry")
 	}
 	if address, twice := repeated(c.Registries, ports.Registry.Address); twice {
 		return refuse("discovery", address+" is given twice", "remove one")

@@ -143,7 +143,7 @@ func TestPhasesOfDirectRegistration(t *testing.T) {
 		f.announce("edge/1", "modern/1")
 		f.register("legacy/1")
 		if got, want := f.status().Census, (domain.WorkerCounts{Alive: 3, DirectOnly: 1, DiscoveredOnly: 1, Both: 1}); got != want {
-			t.Errorf("census = %+v, want %+v", got, want)
+			t.Errorf("counts = %+v, want %+v", got, want)
 		}
 		f.expectLogged(0, "deprecated")
 

@@ -37,7 +37,7 @@ func TestDisturbedStoreLosesOnlyTheDeadAndOnlyAfterTheGrace(t *testing.T) {
 				s := f.status()
 				if s.Health != domain.Degraded || !slices.Equal(s.Held, []string{"dead", "live"}) || !f.Held("dead") ||
 					!strings.Contains(s.Backends[0].HoldReason, reason) {
-					t.Errorf("status = %+v, want both held because the store was %s", s, reason)
+					t.Errorf("status = %+v, want both held because the registry was %s", s, reason)
 				}
 				f.wait(grace - 2*time.Second)
 				f.expect("dead", discovered)
@@ -62,7 +62,7 @@ func TestFlushJustBeforeAReadIsNoticed(t *testing.T) {
 		f.must(err)
 		f.expect("edge", discovered)
 		if s := f.status(); s.Backends[0].Records != 0 {
-			t.Errorf("an empty store is said to hold %d records", s.Backends[0].Records)
+			t.Errorf("an empty registry is said to hold %d records", s.Backends[0].Records)
 		}
 	})
 }

@@ -100,8 +100,8 @@ func (r *faultyRegistry) List(ctx context.Context, page func(ports.Reading) erro
 	}
 	listed := map[string]time.Time{}
 	for _, p := range pages {
-		for _, sighting := range p.Sightings {
-			listed[sighting.InstanceID] = sighting.HeartbeatAt
+		for _, raw := range p.Sightings {
+			listed[raw.InstanceID] = raw.HeartbeatAt
 		}
 	}
 	r.show(showing{listed: listed})

@@ -33,7 +33,7 @@ type BackendStats struct {
 	Listings, ListingFailures uint64
 	// LastListing is how long the latest complete listing took.
 	LastListing time.Duration
-	// Holds counts the times that the store came into doubt.
+	// Holds counts the times that the registry came into doubt.
 	Holds uint64
 }
 

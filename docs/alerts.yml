@@ -50,7 +50,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A store keeps coming into doubt, so dead workers may be shown ALIVE.
+          summary: A registry keeps coming into doubt, so dead workers may be shown ALIVE.
 
       - alert: RollcallRecordsRejected
         expr: max by (job) (rollcall_rejected_records) > 0

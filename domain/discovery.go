@@ -33,7 +33,7 @@ type BackendStatus struct {
 	FailingSince time.Time
 	// Hints names what speeds discovery up between listings; empty if nothing does.
 	Hints string
-	// HoldUntil and HoldReason are set while the store is in doubt.
+	// HoldUntil and HoldReason are set while the registry is in doubt.
 	HoldUntil  time.Time
 	HoldReason string
 }
@@ -67,7 +67,7 @@ func (BareRecord) Advice() string {
 type Report struct {
 	ServiceGroup string
 	Backends     []BackendStatus
-	// Held lists the workers that are ALIVE only because a store is in doubt.
+	// Held lists the workers that are ALIVE only because a registry is in doubt.
 	Held          []string
 	HeldCount     int
 	Rejected      []RejectedRecord
@@ -145,7 +145,7 @@ func (s DiscoveryStatus) Assessed() DiscoveryStatus {
 
 // RegistryIdentity tells one life of a registry from another.
 type RegistryIdentity struct {
-	// Name changes when the store, or one shard, may have lost records.
+	// Name changes when the registry, or one shard, may have lost records.
 	Name string
 	// Revision never falls within one life. It is zero where there is none.
 	Revision int64

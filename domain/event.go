@@ -47,7 +47,7 @@ const (
 
 // Event is one durable entry of the log.
 type Event struct {
-	// Cursor is given by the store. Numbers follow commit order and have no gaps.
+	// Cursor is given by the database. Numbers follow commit order and have no gaps.
 	Cursor    Cursor
 	Kind      EventKind
 	WorkerID  uuid.UUID

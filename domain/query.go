@@ -33,7 +33,7 @@ type WorkerFilter struct {
 	DirectOnly *bool
 }
 
-// Matches is the definition of the filter, which every store follows.
+// Matches is the definition of the filter, which every database follows.
 func (f WorkerFilter) Matches(w Worker) bool {
 	search := strings.ToLower(f.Search)
 	return anyOf(f.IDs, w.ID) && anyOf(f.Authorities, w.Authority) &&
@@ -125,7 +125,7 @@ type EventFilter struct {
 	Since, Until time.Time
 }
 
-// Matches is the definition of the filter, which every store follows.
+// Matches is the definition of the filter, which every database follows.
 func (f EventFilter) Matches(e Event) bool {
 	return anyOf(f.Kinds, e.Kind) && anyOf(f.Authorities, e.Authority) &&
 		anyOf(f.Statuses, e.To) && anyOf(f.Reasons, e.Reason) &&

@@ -52,7 +52,7 @@ func (w Worker) Explain(held bool) string {
 	case w.Mirrored && (w.StatusReason == Mirrored || w.Status == Alive):
 		return "Backend.AI's coordinator, or whoever else owns the row, set this status; rollcall only reports it."
 	case w.Status == Alive && held && !slices.Contains(w.Sources, SourceDirect):
-		return "Its record is missing, but the store is in doubt, so it stays ALIVE until the hold ends."
+		return "Its record is missing, but the registry is in doubt, so it stays ALIVE until the hold ends."
 	case w.Status == Alive:
 		return fmt.Sprintf("It has %s in %s.", liveInstances(w.Nodes), sourceList(w.Sources))
 	case w.StatusReason == Unregistered:

@@ -119,7 +119,7 @@ func (r Row) Diff(other Row) []string {
 	return columns
 }
 
-// Stored is all that a store holds under one authority.
+// Stored is all that a database holds under one authority.
 type Stored struct {
 	// Worker is as the last [Outcome] left it, with ID, CreatedAt, UpdatedAt,
 	// OccupiedSlots and OtherFilters read from Backend.AI's tables where there

@@ -7,15 +7,15 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// Announcer is a worker's side of one service group in one discovery store. It
-// works whether or not the store was up when it was made. One Announcer serves
+// Announcer is a worker's side of one service group in one registry. It
+// works whether or not the registry was up when it was made. One Announcer serves
 // any number of records; calls for one record must not overlap.
 type Announcer interface {
-	// Address names the store, without credentials.
+	// Address names the registry, without credentials.
 	Address() string
 
 	// Announce is both the first announcement and every heartbeat. When it returns
-	// nil the store holds the whole record, with a new heartbeat, and drops it
+	// nil the registry holds the whole record, with a new heartbeat, and drops it
 	// after ttl. The write is atomic, TTL included. A record that was absent or
 	// different causes a hint; a mere heartbeat causes at most a [Beat] or a touch.
 	// A record over [domain.MaxRecordBytes] is a [*domain.FieldError].
@@ -25,7 +25,7 @@ type Announcer interface {
 	// already gone. Repeating it is harmless.
 	Withdraw(ctx context.Context, record domain.Record) error
 
-	// Monitor calls changed whenever its connection to the store breaks or comes
+	// Monitor calls changed whenever its connection to the registry breaks or comes
 	// back, so that the caller announces at once. It returns when ctx ends.
 	Monitor(ctx context.Context, changed func())
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// Errors that a store's callers act on. A database that cannot answer now is
+// Errors that a database's callers act on. A database that cannot answer now is
 // reported with an error that wraps [domain.ErrUnavailable].
 var (
 	// ErrNotLeader means that another coordinator leads, or that this one has lost its lock.
@@ -73,7 +73,7 @@ type WorkerFinder interface {
 	FindWorker(ctx context.Context, id uuid.UUID) (domain.Worker, error)
 }
 
-// Decide says what becomes of one worker. It is pure, and a store may call it
+// Decide says what becomes of one worker. It is pure, and a database may call it
 // more than once.
 type Decide func(domain.Stored) domain.Outcome
 
@@ -109,7 +109,7 @@ type Coordination interface {
 	// force is set, and returns the new ticket.
 	RequestRefresh(ctx context.Context, force bool) (ticket int64, err error)
 	// Listen calls heard once it is listening, and then soon after each change to
-	// the board or call of [Leadership.Pulse] that came through another Store
+	// the board or call of [Leadership.Pulse] that came through another Database
 	// value. It returns when ctx ends or its connection fails. Signals may be lost.
 	Listen(ctx context.Context, heard func(Signal)) error
 }

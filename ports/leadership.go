@@ -53,13 +53,13 @@ type LeaderState struct {
 	Progress map[string]domain.Cursor
 }
 
-// Memo changes the inheritance and the report. Its zero fields change nothing.
+// Memo changes the [LeaderState] and the report. Its zero fields change nothing.
 type Memo struct {
 	// Backends replace those of the same name.
 	Backends []domain.BackendMemory
-	// Forget drops the named backends and their verdicts.
+	// Forget drops the named backends and their marks of staleness.
 	Forget []string
-	// Stale are saved, and Pardoned are dropped whatever their Beat.
+	// Stale are marks to save. Pardoned are marks to drop, whatever their Beat.
 	Stale, Pardoned []domain.StaleVerdict
 	Progress        map[string]domain.Cursor
 	Report          *domain.Report

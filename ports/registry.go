@@ -7,14 +7,14 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// Registry is the coordinator's side of one service group in one discovery
-// store. It works whether or not the store was up when it was made, and
+// Registry is the coordinator's side of one service group in one
+// registry. It works whether or not the registry was up when it was made, and
 // recovers by itself.
 type Registry interface {
 	Source() domain.Source
-	// Address names the store, without credentials. It is stable across restarts.
+	// Address names the registry, without credentials. It is stable across restarts.
 	Address() string
-	// Key is where the store keeps an instance's record, for people to look up.
+	// Key is where the registry keeps an instance's record, for people to look up.
 	Key(instanceID string) string
 
 	// List passes every record of the group, and of no other, to page. Calls of
@@ -25,10 +25,10 @@ type Registry interface {
 	List(ctx context.Context, page func(Reading) error) (Order, error)
 
 	// Read returns the records of the given instances. One that is left out is not
-	// in the store.
+	// in the registry.
 	Read(ctx context.Context, instanceIDs []string) (Reading, error)
 
-	// Probe proves that the store answers and would take a heartbeat, in every
+	// Probe proves that the registry answers and would take a heartbeat, in every
 	// shard. The identity's Name changes whenever records may have been lost
 	// through no fault of their workers: in a restart without data, a flush, an
 	// eviction or a failover. It is the same for all coordinators. Probe is called
@@ -43,17 +43,18 @@ type Registry interface {
 
 // Order ranks the readings of one Registry value: one with a higher order shows
 // every change that preceded the start of a lower one. It does not fall when
-// the store is restored or replaced.
+// the registry is restored or replaced.
 type Order uint64
 
 // Reading is a look at some records.
 type Reading struct {
-	Order     Order
+	Order Order
+	// Sightings are the records that were found.
 	Sightings []RawRecord
 }
 
 // RawRecord is one record as it was found. Decoding is left until it is needed,
-// since most sightings show nothing new.
+// since most readings show nothing new.
 type RawRecord struct {
 	// InstanceID comes from the record's key, and can be any text.
 	InstanceID string
@@ -62,9 +63,9 @@ type RawRecord struct {
 	Digest uint64
 	// HeartbeatAt is on the worker's clock; zero if the record has none.
 	HeartbeatAt time.Time
-	// TTL, if positive, is how long the store will keep the record.
+	// TTL, if positive, is how long the registry will keep the record.
 	TTL time.Duration
-	// Leased means that the store removes the record when its lease lapses.
+	// Leased means that the registry removes the record when its lease lapses.
 	Leased bool
 	// Content stays usable after the call that delivered it has returned.
 	Content Content
@@ -72,7 +73,7 @@ type RawRecord struct {
 
 // Content is a record that has not been decoded yet.
 type Content interface {
-	// Decode returns a valid, normalized record with the sighting's InstanceID,
+	// Decode returns a valid, normalized record with the raw record's InstanceID,
 	// or a [*domain.BareRecordError], or a [*domain.FieldError]. With an error, the
 	// record has its Authority where that could be read.
 	Decode() (domain.Record, error)
@@ -83,7 +84,7 @@ type Hint struct {
 	// Mode, when set, names the mechanism now in use, such as "watch". Changes
 	// before it may have been missed, so the receiver lists again.
 	Mode string
-	// Written holds whole records, where the store delivers them in order.
+	// Written holds whole records, where the registry delivers them in order.
 	Written Reading
 	// Beats are records of which only the heartbeat changed.
 	Beats []Beat

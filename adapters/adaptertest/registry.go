@@ -28,17 +28,17 @@ func Announce(t testing.TB, announcer ports.Announcer) domain.Record {
 
 // List returns one listing, by instance id.
 func List(t testing.TB, registry ports.Registry) (map[string]ports.RawRecord, error) {
-	sightings := map[string]ports.RawRecord{}
+	records := map[string]ports.RawRecord{}
 	_, err := registry.List(t.Context(), func(page ports.Reading) error {
-		for _, sighting := range page.Sightings {
-			sightings[sighting.InstanceID] = sighting
+		for _, raw := range page.Sightings {
+			records[raw.InstanceID] = raw
 		}
 		return nil
 	})
-	return sightings, err
+	return records, err
 }
 
-// Identity waits until the store answers.
+// Identity waits until the registry answers.
 func Identity(t *testing.T, registry ports.Registry) (identity domain.RegistryIdentity) {
 	t.Helper()
 	Eventually(t, "a probe to succeed", func() bool {

@@ -84,14 +84,14 @@ func identical(a, b domain.Spec) bool {
 	return slices.Equal(a.AcceptedTraffics, b.AcceptedTraffics) && slices.Equal(a.AppFilters, b.AppFilters) && len(a.Diff(b)) == 0
 }
 
-func decodeWorker(authority string, text []byte) (domain.Worker, error) {
+func decodeWorker(authority string, text []byte, row *storedSpec) (domain.Worker, error) {
 	var d workerDocument
 	if err := json.Unmarshal(text, &d); err != nil {
 		return domain.Worker{}, fmt.Errorf("read the rollcall_workers row of %s: %w", domain.Excerpt(authority), err)
 	}
 	w := domain.Worker{
 		ID: d.ID, Authority: authority, Status: d.Status, StatusReason: d.StatusReason, StatusChangedAt: timeOf(d.StatusChangedAt),
-		Spec: d.Spec.spec(), Nodes: d.Nodes, Sources: d.Sources, LastSeenAt: timeOf(d.LastSeenAt),
+		Spec: d.Spec.completedFrom(row).spec(), Nodes: d.Nodes, Sources: d.Sources, LastSeenAt: timeOf(d.LastSeenAt),
 		Mirrored: d.Mirrored, RetiredIDs: d.RetiredIDs, DepartedIDs: d.DepartedIDs,
 		CreatedAt: timeOf(d.CreatedAt), UpdatedAt: timeOf(d.UpdatedAt),
 	}
@@ -104,7 +104,7 @@ func decodeWorker(authority string, text []byte) (domain.Worker, error) {
 			Labels: i.Labels, Spec: w.Spec, RegisteredAt: timeOf(i.RegisteredAt),
 		}
 		if i.Spec != nil {
-			record.Spec = i.Spec.spec()
+			record.Spec = i.Spec.completedFrom(row).spec()
 		}
 		w.Instances = append(w.Instances, domain.Instance{
 			Record: record, Source: i.Source, Backend: i.Backend, FirstSeenAt: timeOf(i.FirstSeenAt), LastSeenAt: timeOf(i.LastSeenAt),

@@ -16,8 +16,9 @@ func keysOf(prefix string, of reflect.Type) (keys []string) {
 		return keysOf(prefix, of.Elem())
 	case reflect.Struct:
 		for field := range of.Fields() {
-			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			keys = append(append(keys, prefix+key), keysOf(prefix+key+".", field.Type)...)
+			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "-" {
+				keys = append(append(keys, prefix+key), keysOf(prefix+key+".", field.Type)...)
+			}
 		}
 	default:
 	}

@@ -3,9 +3,9 @@ package bunstore
 import (
 	"bytes"
 	"database/sql/driver"
-	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/uptrace/bun/schema"
@@ -35,11 +35,16 @@ var fingerprintValues, fingerprintFlags, rowFingerprintSQL = func() (values, fla
 func (r *workerRow) fingerprint() string {
 	text, row := make([]byte, 0, 256), reflect.ValueOf(r).Elem()
 	for _, column := range fingerprintValues {
-		if !column.NullZero || !column.HasZeroValue(row) {
-			// Every field is of a type that the driver takes.
-			if value, _ := driver.DefaultParameterConverter.ConvertValue(column.Value(row).Interface()); value != nil {
-				text = fmt.Append(text, value)
-			}
+		switch value := column.Value(row); {
+		case column.NullZero && value.IsZero():
+		case value.Kind() == reflect.String:
+			text = append(text, value.String()...)
+		case value.CanInt():
+			text = strconv.AppendInt(text, value.Int(), 10)
+		default: // an id or an array, whose value is text or NULL
+			stored, _ := value.Addr().Interface().(driver.Valuer).Value()
+			literal, _ := stored.(string)
+			text = append(text, literal...)
 		}
 		text = append(text, '|')
 	}

@@ -97,7 +97,7 @@ func openPostgres(url string, attach bool, log *slog.Logger) (*postgres, error) 
 		config.RuntimeParams["application_name"] = "rollcall"
 	}
 	// Bun inlines arguments, so preparing its statements would not pay.
-	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	config.DefaultQueryExecMode, config.StatementCacheCapacity, config.DescriptionCacheCapacity = pgx.QueryExecModeExec, 0, 0
 
 	p := &postgres{config: config, attach: attach, origin: rand.Text(), log: log}
 	lead := p.openPool(leadConnections, writerSettings)

@@ -3,10 +3,12 @@ package bunstore
 import (
 	"database/sql"
 	"database/sql/driver"
-	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/uptrace/bun/schema"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -14,6 +16,9 @@ import (
 // storedSpec has the fields of [domain.Spec], in the same order. It is both the
 // spec's columns in workers, and its JSON in a [workerDocument]. Reading, writing,
 // the fingerprint and the check of Backend.AI's columns all follow from it.
+//
+// The JSON can gain no key, so a new field is tagged json:"-". Its column is then
+// its only copy, for the worker and for each of its instances.
 type storedSpec struct {
 	Hostname            string              `json:"host"`
 	APIPort             int                 `json:"api"`
@@ -48,13 +53,33 @@ func (s *storedSpec) spec() (spec domain.Spec) {
 	return spec
 }
 
-// copyFields copies, by position, the fields that need no conversion.
+// columnsOutsideJSON are those of the fields tagged json:"-".
+var columnsOutsideJSON = slices.DeleteFunc(slices.Clone(columnsOf[storedSpec]()), func(column *schema.Field) bool {
+	return column.StructField.Tag.Get("json") != "-"
+})
+
+// completedFrom adds to a spec from JSON what only the workers row has.
+func (s *storedSpec) completedFrom(row *storedSpec) *storedSpec {
+	for _, column := range columnsOutsideJSON {
+		column.Value(reflect.ValueOf(s).Elem()).Set(column.Value(reflect.ValueOf(row).Elem()))
+	}
+	return s
+}
+
+// plainFields are the positions of the fields that need no conversion.
+var plainFields = func() (positions []int) {
+	for field := range reflect.TypeFor[domain.Spec]().Fields() {
+		if field.Type.AssignableTo(reflect.TypeFor[storedSpec]().FieldByIndex(field.Index).Type) {
+			positions = append(positions, field.Index[0])
+		}
+	}
+	return positions
+}()
+
 func copyFields(to, from any) {
 	target, source := reflect.ValueOf(to).Elem(), reflect.ValueOf(from).Elem()
-	for i := range source.NumField() {
-		if field := source.Field(i); field.Type().AssignableTo(target.Field(i).Type()) {
-			target.Field(i).Set(field)
-		}
+	for _, i := range plainFields {
+		target.Field(i).Set(source.Field(i))
 	}
 }
 
@@ -73,7 +98,7 @@ func (a portArray) Value() (driver.Value, error) {
 	if a == (portArray{}) {
 		return nil, nil
 	}
-	return fmt.Sprintf("{%d,%d}", a[0], a[1]), nil
+	return "{" + strconv.Itoa(a[0]) + "," + strconv.Itoa(a[1]) + "}", nil
 }
 
 // Scan gives no range unless the array is two numbers.

@@ -42,7 +42,7 @@ func (j *joinedRows) fingerprint() string {
 // even if somebody has made the row anew.
 func (j *joinedRows) worker() (w domain.Worker, err error) {
 	if w.Authority = j.Name; len(j.Document) > 0 {
-		w, err = decodeWorker(j.Name, j.Document)
+		w, err = decodeWorker(j.Name, j.Document, &j.storedSpec)
 	}
 	for _, row := range j.Instances {
 		for i := range w.Instances {

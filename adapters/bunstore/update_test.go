@@ -81,9 +81,9 @@ func fencesByEpoch(t *testing.T, config Config) {
 	after, err := store.Board(ctx)
 	ok(t, err)
 	equal(t, "board", after, before)
-	inheritance, err := leadership.Inherit(ctx)
+	leaderState, err := leadership.Inherit(ctx)
 	ok(t, err)
-	equal(t, "progress", len(inheritance.Progress), 0)
+	equal(t, "progress", len(leaderState.Progress), 0)
 }
 
 // survivesCancellation gives up on an update once it has the log.

@@ -72,6 +72,9 @@ func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
 func (r workerRepository) page(ctx context.Context, query domain.WorkerQuery) (workers []domain.Worker, more bool, err error) {
 	var rows []joinedRows
 	q := r.matching(query.Filter).ColumnExpr("r.authority AS name, w.id, w.updated_at, w.occupied_slots").Apply(r.withState).Apply(r.withFilters)
+	for _, column := range columnsOutsideJSON {
+		q.ColumnExpr("w.?", column.SQLName)
+	}
 	if err := paged(ordered(q, query), query.Offset, query.Limit).Scan(ctx, &rows); err != nil {
 		return nil, false, err
 	}

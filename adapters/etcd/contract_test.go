@@ -15,9 +15,9 @@ import (
 
 const secret = "s3cr3t-p4ss"
 
-func backendOf(admin *clientv3.Client, coordinatorURL, workerURL string) porttest.DiscoveryStore {
+func backendOf(admin *clientv3.Client, coordinatorURL, workerURL string) porttest.RegistryServer {
 	ctx := context.Background()
-	return porttest.DiscoveryStore{
+	return porttest.RegistryServer{
 		Secret: secret,
 		Open: func(t *testing.T, group string) (ports.Registry, ports.Announcer) {
 			return newRegistry(t, coordinatorURL, group), newAnnouncer(t, workerURL, group)

@@ -65,21 +65,21 @@ func (l *leadership) Update(ctx context.Context, authorities []string, decide po
 	return commit, err
 }
 
-func (l *leadership) Inherit(ctx context.Context) (inherited ports.LeaderState, err error) {
+func (l *leadership) Inherit(ctx context.Context) (state ports.LeaderState, err error) {
 	err = l.fenced(ctx, func(db *database) {
-		inherited = ports.LeaderState{
+		state = ports.LeaderState{
 			Now: now(), Progress: maps.Clone(db.progress),
 			Backends: slices.Collect(maps.Values(db.backends)), Stale: slices.Collect(maps.Values(db.stale)),
 		}
 		for _, w := range db.all() {
 			for _, instance := range w.Instances {
 				if instance.Backend != domain.DirectBackend {
-					inherited.Instances = append(inherited.Instances, instance.Ref())
+					state.Instances = append(state.Instances, instance.Ref())
 				}
 			}
 		}
 	})
-	return inherited, err
+	return state, err
 }
 
 func (l *leadership) Remember(ctx context.Context, memo ports.Memo) error {

@@ -136,27 +136,27 @@ func (s *Store) Overlaps(ctx context.Context, authorities []string, limit int) (
 
 // Census implements [ports.Database].
 func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
-	return transact(ctx, s, func(db *database) (census domain.WorkerCounts, _ error) {
+	return transact(ctx, s, func(db *database) (counts domain.WorkerCounts, _ error) {
 		for _, w := range db.workers {
 			if w.Cordon != nil {
-				census.Cordoned++
+				counts.Cordoned++
 			}
 			switch {
 			case w.Status == domain.Lost:
-				census.Lost++
+				counts.Lost++
 			case w.Status == domain.Terminated:
-				census.Terminated++
+				counts.Terminated++
 			case w.Mirrored:
-				census.Mirrored++
+				counts.Mirrored++
 			case w.DirectOnly():
-				census.DirectOnly++
+				counts.DirectOnly++
 			case slices.Contains(w.Sources, domain.SourceDirect):
-				census.Both++
+				counts.Both++
 			default:
-				census.DiscoveredOnly++
+				counts.DiscoveredOnly++
 			}
 		}
-		census.Alive = len(db.workers) - census.Lost - census.Terminated
-		return census, nil
+		counts.Alive = len(db.workers) - counts.Lost - counts.Terminated
+		return counts, nil
 	})
 }

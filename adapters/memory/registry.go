@@ -21,7 +21,7 @@ const listPage = 4
 
 var digestSeed = maphash.MakeSeed()
 
-// Registry is both sides of a discovery store: a [ports.Registry] and a [ports.Announcer].
+// Registry is both sides of a registry: a [ports.Registry] and a [ports.Announcer].
 type Registry struct {
 	source  domain.Source
 	address string
@@ -85,7 +85,7 @@ func (r *Registry) putLocked(entry Entry) (changed bool) {
 	if entry.TTL > 0 {
 		s.expiresAt = time.Now().Add(entry.TTL)
 	}
-	old, found := r.sightLocked(entry.Record.InstanceID)
+	old, found := r.rawLocked(entry.Record.InstanceID)
 	r.entries[entry.Record.InstanceID] = s
 	return !found || old.Digest != s.digest
 }
@@ -124,24 +124,24 @@ func (r *Registry) locked(ctx context.Context, step func()) error {
 	return nil
 }
 
-func (r *Registry) sightLocked(id string) (ports.RawRecord, bool) {
+func (r *Registry) rawLocked(id string) (ports.RawRecord, bool) {
 	s, found := r.entries[id]
-	sighting := ports.RawRecord{InstanceID: id, Digest: s.digest, HeartbeatAt: s.HeartbeatAt, Content: s}
+	raw := ports.RawRecord{InstanceID: id, Digest: s.digest, HeartbeatAt: s.HeartbeatAt, Content: s}
 	if !s.expiresAt.IsZero() {
-		if sighting.TTL = time.Until(s.expiresAt); sighting.TTL <= 0 {
+		if raw.TTL = time.Until(s.expiresAt); raw.TTL <= 0 {
 			delete(r.entries, id)
 			return ports.RawRecord{}, false
 		}
 	}
-	return sighting, found
+	return raw, found
 }
 
 func (r *Registry) readLocked(ids []string) ports.Reading {
 	r.order++
 	reading := ports.Reading{Order: r.order}
 	for _, id := range ids {
-		if sighting, found := r.sightLocked(id); found {
-			reading.Sightings = append(reading.Sightings, sighting)
+		if raw, found := r.rawLocked(id); found {
+			reading.Sightings = append(reading.Sightings, raw)
 		}
 	}
 	return reading
@@ -153,8 +153,8 @@ func (r *Registry) List(ctx context.Context, page func(ports.Reading) error) (po
 	if err := r.locked(ctx, func() { all = r.readLocked(slices.Sorted(maps.Keys(r.entries))) }); err != nil {
 		return 0, err
 	}
-	for sightings := range slices.Chunk(all.Sightings, listPage) {
-		if err := page(ports.Reading{Order: all.Order, Sightings: sightings}); err != nil {
+	for records := range slices.Chunk(all.Sightings, listPage) {
+		if err := page(ports.Reading{Order: all.Order, Sightings: records}); err != nil {
 			return 0, err
 		}
 	}

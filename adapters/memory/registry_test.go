@@ -14,7 +14,7 @@ import (
 func TestRegistryContract(t *testing.T) {
 	groups := map[string]*memory.Registry{}
 	var latest *memory.Registry // each case breaks only the group that it opened last
-	porttest.Registry(t, porttest.DiscoveryStore{
+	porttest.Registry(t, porttest.RegistryServer{
 		Open: func(_ *testing.T, group string) (ports.Registry, ports.Announcer) {
 			if groups[group] == nil {
 				groups[group] = memory.NewRegistry(domain.SourceRedis)

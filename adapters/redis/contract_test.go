@@ -43,7 +43,7 @@ func runContract(t *testing.T, rawURL string, masters []*redistest.Server, start
 		}
 		return err
 	}
-	porttest.Registry(t, porttest.DiscoveryStore{
+	porttest.Registry(t, porttest.RegistryServer{
 		Secret: secret,
 		Open: func(t *testing.T, group string) (ports.Registry, ports.Announcer) {
 			return newRegistry(t, as(rawURL, "coordinator"), group), newAnnouncer(t, as(rawURL, "worker"), group)

@@ -13,25 +13,30 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// DiscoveryStore is one running store, for [Registry] to use and to break.
-type DiscoveryStore struct {
+// RegistryServer is one running server, for [Registry] to use and to break.
+type RegistryServer struct {
 	// Open returns both sides of a group, which end with t.
 	Open func(t *testing.T, group string) (ports.Registry, ports.Announcer)
 	// Litter puts an entry that cannot be parsed at a registry's key.
 	Litter func(key string) error
 	// Remove deletes the record at a registry's key, with no goodbye.
 	Remove func(key string) error
-	// Flush loses everything in the store.
+	// Flush loses everything in the server.
 	Flush func() error
 	// Stop and Start begin and end an outage. Start may be repeated.
 	Stop, Start func()
-	// Secret is in the store's URL, if not empty.
+	// Secret is in the server's URL, if not empty.
 	Secret string
 }
 
+// DiscoveryStore is the former name of [RegistryServer].
+//
+// Deprecated: Use [RegistryServer].
+type DiscoveryStore = RegistryServer
+
 // Registry tests the contracts of [ports.Registry] and [ports.Announcer].
-// It leaves the store stopped.
-func Registry(t *testing.T, store DiscoveryStore) {
+// It leaves the server stopped.
+func Registry(t *testing.T, server RegistryServer) {
 	for _, c := range []struct {
 		name string
 		run  func(*registryCase)
@@ -58,7 +63,7 @@ func Registry(t *testing.T, store DiscoveryStore) {
 		{"a flush changes the identity", flushChangesTheIdentity},
 		{"an outage is an error and ends by itself", outageIsAnError},
 	} {
-		t.Run(c.name, func(t *testing.T) { c.run(newRegistryCase(t, store, "g"+uuid.NewString()[:8])) })
+		t.Run(c.name, func(t *testing.T) { c.run(newRegistryCase(t, server, "g"+uuid.NewString()[:8])) })
 	}
 }
 
@@ -67,15 +72,15 @@ const registryPatience = 90 * time.Second
 
 type registryCase struct {
 	*testing.T
-	store     DiscoveryStore
+	server    RegistryServer
 	group     string
 	registry  ports.Registry
 	announcer ports.Announcer
 }
 
-func newRegistryCase(t *testing.T, store DiscoveryStore, group string) *registryCase {
-	registry, announcer := store.Open(t, group)
-	return &registryCase{t, store, group, registry, announcer}
+func newRegistryCase(t *testing.T, server RegistryServer, group string) *registryCase {
+	registry, announcer := server.Open(t, group)
+	return &registryCase{t, server, group, registry, announcer}
 }
 
 // SampleRecord returns a valid, normalized record of a new instance.
@@ -134,12 +139,12 @@ func (c *registryCase) announceFleet(size int) (ids []string) {
 
 func (c *registryCase) list() map[string]ports.RawRecord {
 	c.Helper()
-	sightings := map[string]ports.RawRecord{} // the race detector sees pages that overlap
+	records := map[string]ports.RawRecord{} // the race detector sees pages that overlap
 	var orders []ports.Order
 	order, err := c.registry.List(c.Context(), func(page ports.Reading) error {
 		orders = append(orders, page.Order)
-		for _, sighting := range page.Sightings {
-			sightings[sighting.InstanceID] = sighting
+		for _, raw := range page.Sightings {
+			records[raw.InstanceID] = raw
 		}
 		return nil
 	})
@@ -149,7 +154,7 @@ func (c *registryCase) list() map[string]ports.RawRecord {
 			c.Errorf("a page has order %d, want the listing's %d", pageOrder, order)
 		}
 	}
-	return sightings
+	return records
 }
 
 func (c *registryCase) read(ids ...string) ports.Reading {
@@ -159,13 +164,13 @@ func (c *registryCase) read(ids ...string) ports.Reading {
 	return reading
 }
 
-func (c *registryCase) sight(id string) ports.RawRecord {
+func (c *registryCase) readOne(id string) ports.RawRecord {
 	c.Helper()
-	sightings := c.read(id).Sightings
-	if len(sightings) != 1 || sightings[0].InstanceID != id {
-		c.Fatalf("Read(%q) = %+v, want that record", id, sightings)
+	records := c.read(id).Sightings
+	if len(records) != 1 || records[0].InstanceID != id {
+		c.Fatalf("Read(%q) = %+v, want that record", id, records)
 	}
-	return sightings[0]
+	return records[0]
 }
 
 func (c *registryCase) probe() domain.RegistryIdentity {

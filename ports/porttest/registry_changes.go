@@ -18,10 +18,10 @@ func (c *registryCase) awaitChange(hints *Hints, record domain.Record) {
 	c.Helper()
 	for {
 		hint := hints.Next()
-		for _, sighting := range hint.Written.Sightings {
-			if sighting.InstanceID == record.InstanceID {
-				c.expectRecord(sighting, record)
-				if now := c.read(record.InstanceID); now.Order < hint.Written.Order || now.Sightings[0].Digest != sighting.Digest {
+		for _, raw := range hint.Written.Sightings {
+			if raw.InstanceID == record.InstanceID {
+				c.expectRecord(raw, record)
+				if now := c.read(record.InstanceID); now.Order < hint.Written.Order || now.Sightings[0].Digest != raw.Digest {
 					c.Errorf("the hint has %+v, but a later read has %+v", hint.Written, now)
 				}
 				return
@@ -99,7 +99,7 @@ func endedContextFailsEveryCall(c *registryCase) {
 func identityIsSharedAndSteady(c *registryCase) {
 	first := c.probe()
 	c.must(c.announcer.Withdraw(c.Context(), c.announce(SampleRecord("edge-1"))))
-	other := newRegistryCase(c.T, c.store, c.group)
+	other := newRegistryCase(c.T, c.server, c.group)
 	if later := other.probe(); first.Name == "" || later.Name != first.Name || later.Revision < first.Revision {
 		c.Errorf("one coordinator saw %+v, and then another saw %+v", first, later)
 	}
@@ -111,7 +111,7 @@ func identityIsSharedAndSteady(c *registryCase) {
 func flushChangesTheIdentity(c *registryCase) {
 	record := c.announce(SampleRecord("edge-1"))
 	identity, order := c.probe(), c.read(record.InstanceID).Order
-	c.must(c.store.Flush())
+	c.must(c.server.Flush())
 	if after := c.read(record.InstanceID); len(after.Sightings) != 0 || after.Order <= order {
 		c.Errorf("Read after a flush = %+v, want nothing, and an order above %d", after, order)
 	}
@@ -122,13 +122,13 @@ func flushChangesTheIdentity(c *registryCase) {
 
 func outageIsAnError(c *registryCase) {
 	hints := Watch(c.T, c.registry)
-	c.store.Stop()
+	c.server.Stop()
 	texts := []string{hints.End().Error(), c.registry.Address(), c.announcer.Address()}
-	c = newRegistryCase(c.T, c.store, c.group) // made while the store is down
+	c = newRegistryCase(c.T, c.server, c.group) // made while the server is down
 	for _, err := range c.errorsOfEveryCall(c.Context()) {
 		texts = append(texts, err.Error())
 	}
-	if all := strings.Join(texts, "\n"); c.store.Secret != "" && strings.Contains(all, c.store.Secret) {
+	if all := strings.Join(texts, "\n"); c.server.Secret != "" && strings.Contains(all, c.server.Secret) {
 		c.Errorf("the secret is shown in:\n%s", all)
 	}
 
@@ -137,7 +137,7 @@ func outageIsAnError(c *registryCase) {
 	monitor.Go(func() { c.announcer.Monitor(c.Context(), func() { changes.Add(1) }) })
 	c.Cleanup(monitor.Wait)
 	c.await("Monitor to report the return", func() bool {
-		c.store.Start()
+		c.server.Start()
 		return changes.Load() > 0
 	})
 	record := SampleRecord("edge-1")
@@ -148,6 +148,6 @@ func outageIsAnError(c *registryCase) {
 	c.expectRecord(c.list()[record.InstanceID], record)
 
 	before := changes.Load()
-	c.store.Stop()
+	c.server.Stop()
 	c.await("Monitor to report the break", func() bool { return changes.Load() > before })
 }

@@ -14,12 +14,12 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-func (c *registryCase) expectRecord(sighting ports.RawRecord, want domain.Record) {
+func (c *registryCase) expectRecord(raw ports.RawRecord, want domain.Record) {
 	c.Helper()
-	if sighting.Content == nil {
+	if raw.Content == nil {
 		c.Fatalf("the record of %s is missing", want.Authority)
 	}
-	if got, err := sighting.Content.Decode(); err != nil || !reflect.DeepEqual(got, want) {
+	if got, err := raw.Content.Decode(); err != nil || !reflect.DeepEqual(got, want) {
 		c.Errorf("Decode() = %+v, %v\nwant %+v", got, err, want)
 	}
 }
@@ -53,14 +53,14 @@ func recordReadsAsAnnounced(c *registryCase) {
 	c.announce(awkward)
 	listed := c.list()
 	for _, record := range []domain.Record{plain, awkward} {
-		sighting := c.sight(record.InstanceID)
-		c.expectRecord(sighting, record)
+		raw := c.readOne(record.InstanceID)
+		c.expectRecord(raw, record)
 		c.expectRecord(listed[record.InstanceID], record) // after its page has returned
-		if got := listed[record.InstanceID].Digest; got != sighting.Digest {
-			c.Errorf("List has digest %d, Read has %d", got, sighting.Digest)
+		if got := listed[record.InstanceID].Digest; got != raw.Digest {
+			c.Errorf("List has digest %d, Read has %d", got, raw.Digest)
 		}
-		if !sighting.Leased && (sighting.TTL <= 0 || sighting.TTL > time.Hour) || sighting.HeartbeatAt.IsZero() {
-			c.Errorf("sighting = %+v, want a heartbeat, and a lease or a TTL of up to an hour", sighting)
+		if !raw.Leased && (raw.TTL <= 0 || raw.TTL > time.Hour) || raw.HeartbeatAt.IsZero() {
+			c.Errorf("raw = %+v, want a heartbeat, and a lease or a TTL of up to an hour", raw)
 		}
 		if key := c.registry.Key(record.InstanceID); !strings.Contains(key, record.InstanceID) {
 			c.Errorf("Key(%q) = %q", record.InstanceID, key)
@@ -72,7 +72,7 @@ func largestRecordFits(c *registryCase) {
 	record := SampleRecord("edge-1")
 	for _, prefix := range []string{"old", "new"} {
 		record = c.announce(withLabels(record, prefix, domain.MaxLabels, strings.Repeat("x", 950)))
-		c.expectRecord(c.sight(record.InstanceID), record)
+		c.expectRecord(c.readOne(record.InstanceID), record)
 	}
 }
 
@@ -98,7 +98,7 @@ func listingHasEveryRecord(c *registryCase) {
 func otherGroupsAreNotListed(c *registryCase) {
 	cases := []*registryCase{c}
 	for _, group := range []string{c.group + "-v2", c.group + ".v2", c.group[:5] + "*", c.group[:8] + "?"} {
-		cases = append(cases, newRegistryCase(c.T, c.store, group))
+		cases = append(cases, newRegistryCase(c.T, c.server, group))
 	}
 	var ids []string
 	for _, each := range cases {
@@ -113,14 +113,14 @@ func otherGroupsAreNotListed(c *registryCase) {
 
 func litterIsNoError(c *registryCase) {
 	record := c.announce(SampleRecord("edge-1"))
-	c.must(c.store.Litter(c.registry.Key("litter")))
+	c.must(c.server.Litter(c.registry.Key("litter")))
 	listed := c.list()
 	c.expectRecord(listed[record.InstanceID], record)
 	if len(listed) != 2 {
 		c.Fatalf("listed %v, want the litter too", listed)
 	}
-	for _, sighting := range []ports.RawRecord{listed["litter"], c.sight("litter")} {
-		if _, err := sighting.Content.Decode(); !errors.As(err, new(*domain.FieldError)) {
+	for _, raw := range []ports.RawRecord{listed["litter"], c.readOne("litter")} {
+		if _, err := raw.Content.Decode(); !errors.As(err, new(*domain.FieldError)) {
 			c.Errorf("Decode() = %v, want a FieldError", err)
 		}
 	}
@@ -152,14 +152,14 @@ func readLeavesOutTheAbsent(c *registryCase) {
 
 func digestFollowsContent(c *registryCase) {
 	record := c.announce(withLabels(SampleRecord("edge-1"), "label", 2, "x"))
-	first := c.sight(record.InstanceID)
+	first := c.readOne(record.InstanceID)
 	c.await("a new heartbeat", func() bool {
-		return !c.sight(c.announce(record).InstanceID).HeartbeatAt.Equal(first.HeartbeatAt)
+		return !c.readOne(c.announce(record).InstanceID).HeartbeatAt.Equal(first.HeartbeatAt)
 	})
-	if c.sight(record.InstanceID).Digest != first.Digest {
+	if c.readOne(record.InstanceID).Digest != first.Digest {
 		c.Error("a heartbeat changed the digest")
 	}
-	changed := c.sight(c.announce(withLabels(record, "label", 1, "x")).InstanceID)
+	changed := c.readOne(c.announce(withLabels(record, "label", 1, "x")).InstanceID)
 	c.expectRecord(changed, withLabels(record, "label", 1, "x"))
 	if changed.Digest == first.Digest {
 		c.Error("dropping a label left the digest as it was")
@@ -193,11 +193,11 @@ func writesAreAtomic(c *registryCase) {
 		}
 	})
 	for range 40 {
-		sighting := c.sight(versions[0].InstanceID)
-		got, err := sighting.Content.Decode()
+		raw := c.readOne(versions[0].InstanceID)
+		got, err := raw.Content.Decode()
 		whole := reflect.DeepEqual(got, versions[0]) || reflect.DeepEqual(got, versions[1])
-		if err != nil || !whole || sighting.TTL <= 0 && !sighting.Leased {
-			c.Fatalf("saw %+v, %v, with TTL %v; want one whole version that expires", got, err, sighting.TTL)
+		if err != nil || !whole || raw.TTL <= 0 && !raw.Leased {
+			c.Fatalf("saw %+v, %v, with TTL %v; want one whole version that expires", got, err, raw.TTL)
 		}
 	}
 }
@@ -206,14 +206,14 @@ func recordIsDroppedAfterTTL(c *registryCase) {
 	kept, dropped := c.announce(SampleRecord("edge-1")), c.announce(SampleRecord("edge-2"))
 	c.must(c.announcer.Announce(c.Context(), dropped, 50*time.Millisecond))
 	c.await("the record to expire", func() bool { return len(c.read(dropped.InstanceID).Sightings) == 0 })
-	c.expectRecord(c.sight(kept.InstanceID), kept)
+	c.expectRecord(c.readOne(kept.InstanceID), kept)
 }
 
 func heartbeatRestoresTheRecord(c *registryCase) {
 	record := c.announce(SampleRecord("edge-1"))
-	c.must(c.store.Remove(c.registry.Key(record.InstanceID)))
+	c.must(c.server.Remove(c.registry.Key(record.InstanceID)))
 	if got := c.list(); len(got) != 0 {
 		c.Fatalf("listed %v after its removal", got)
 	}
-	c.expectRecord(c.sight(c.announce(record).InstanceID), record)
+	c.expectRecord(c.readOne(c.announce(record).InstanceID), record)
 }

@@ -14,7 +14,7 @@ import (
 var leadershipCases = map[string]func(*storeCase){
 	"there is one leader at a time":                 (*storeCase).oneLeader,
 	"a former leader cannot write":                  (*storeCase).formerLeader,
-	"a leader inherits what earlier ones remember":  (*storeCase).inheritance,
+	"a leader inherits what earlier ones remember":  (*storeCase).leaderState,
 	"the board follows reports and refresh tickets": (*storeCase).boardAndReport,
 	"a listener hears of other stores' changes":     (*storeCase).listening,
 	"drift is reported until an update has seen it": (*storeCase).drift,
@@ -71,7 +71,7 @@ func (c *storeCase) formerLeader() {
 	c.equal("board", c.board(), board)
 }
 
-func (c *storeCase) inheritance() {
+func (c *storeCase) leaderState() {
 	kept, gone := portInstance("a", domain.SourceRedis), portInstance("a", domain.SourceEtcd)
 	c.join(kept, gone, portInstance("a", domain.SourceDirect))
 	c.leave(gone)

@@ -18,7 +18,7 @@ var queryCases = map[string]func(*storeCase){
 	"events are filtered and paged":             (*storeCase).eventPages,
 	"latest events are limited for each worker": (*storeCase).latestEvents,
 	"overlaps are among ALIVE workers":          (*storeCase).overlaps,
-	"the census splits the fleet":               (*storeCase).census,
+	"the counts split the fleet":                (*storeCase).counts,
 }
 
 // mixedFleet has workers of every kind, whose names a locale would sort
@@ -225,9 +225,9 @@ func (c *storeCase) overlaps() {
 	c.equal("overlaps within a limit of 1", len(got["wide"]), 1)
 }
 
-func (c *storeCase) census() {
+func (c *storeCase) counts() {
 	c.mixedFleet()
 	got, err := c.Peer.Census(c.Context())
 	c.ok(err)
-	c.equal("census", got, domain.WorkerCounts{Alive: 7, Lost: 1, Terminated: 1, Cordoned: 1, DirectOnly: 1, DiscoveredOnly: 4, Both: 1, Mirrored: 1})
+	c.equal("counts", got, domain.WorkerCounts{Alive: 7, Lost: 1, Terminated: 1, Cordoned: 1, DirectOnly: 1, DiscoveredOnly: 4, Both: 1, Mirrored: 1})
 }

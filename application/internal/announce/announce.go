@@ -1,5 +1,5 @@
 // Package announce keeps one instance of a worker known, along each path by
-// which a coordinator can learn of it: a discovery store, or direct registration.
+// which a coordinator can learn of it: a registry, or direct registration.
 package announce
 
 import (
@@ -15,7 +15,7 @@ const (
 	// requestTimeout bounds every request. Shutdown waits for two at most: the one
 	// under way, and the goodbye.
 	requestTimeout = 3 * time.Second
-	// maxRetryDelay is how long a returning store or coordinator waits for us at most.
+	// maxRetryDelay is how long a returning registry or coordinator waits for us at most.
 	maxRetryDelay = 5 * time.Second
 )
 

@@ -13,20 +13,20 @@ import (
 
 type (
 	config       = application.AnnouncerConfig
-	stores       = []ports.Announcer
+	registries   = []ports.Announcer
 	coordinators = []ports.Registrar
 )
 
 func TestAnnouncesEveryHeartbeatAndWithdrawsOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store, coordinator := newPeer(nil), newPeer(nil)
-		w := start(t, config{Stores: stores{store}, Coordinators: coordinators{coordinator}})
-		store.want(t, "announce", 1)
+		registry, coordinator := newPeer(nil), newPeer(nil)
+		w := start(t, config{Stores: registries{registry}, Coordinators: coordinators{coordinator}})
+		registry.want(t, "announce", 1)
 		pass(10 * time.Minute)
 		w.stop(nil)
 		pass(10 * time.Minute)
-		store.want(t, "announce", 11)
-		store.want(t, "withdraw", 1)
+		registry.want(t, "announce", 11)
+		registry.want(t, "withdraw", 1)
 		coordinator.want(t, "register", 0)
 		w.wantLogged(t, "msg=announced", 1)
 	})
@@ -34,25 +34,25 @@ func TestAnnouncesEveryHeartbeatAndWithdrawsOnce(t *testing.T) {
 
 func TestAnnouncesAtOnceAfterAReconnect(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := newPeer(nil)
-		start(t, config{Stores: stores{store}})
-		store.reconnects <- struct{}{}
+		registry := newPeer(nil)
+		start(t, config{Stores: registries{registry}})
+		registry.reconnects <- struct{}{}
 		synctest.Wait()
-		store.want(t, "announce", 2)
+		registry.want(t, "announce", 2)
 	})
 }
 
 func TestOutageIsRetriedWithBackoffAndLoggedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := newPeer(errRefused)
-		w := start(t, config{Stores: stores{store}})
+		registry := newPeer(errRefused)
+		w := start(t, config{Stores: registries{registry}})
 		pass(time.Hour)
-		if got := store.failures(); got < 3600/8 || got > 3600 {
+		if got := registry.failures(); got < 3600/8 || got > 3600 {
 			t.Errorf("attempts in an hour = %d, want one every 1 to 8 s", got)
 		}
-		store.fail(nil)
+		registry.fail(nil)
 		pass(8 * time.Second)
-		store.want(t, "announce", 1)
+		registry.want(t, "announce", 1)
 		w.wantLogged(t, "cannot announce", 1)
 		w.wantLogged(t, "answers again", 1)
 	})
@@ -60,22 +60,22 @@ func TestOutageIsRetriedWithBackoffAndLoggedOnce(t *testing.T) {
 
 func TestSilentPeersDelayNoOtherAndShutdownIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store, coordinator := newPeer(nil), newPeer(nil)
+		registry, coordinator := newPeer(nil), newPeer(nil)
 		w := start(t, config{
-			Stores: stores{newPeer(errSilent), store}, Coordinators: coordinators{coordinator},
+			Stores: registries{newPeer(errSilent), registry}, Coordinators: coordinators{coordinator},
 			Direct: application.DirectAlways, Heartbeat: time.Second,
 		})
 		coordinator.fail(errSilent)
 		pass(10 * time.Second)
-		store.want(t, "announce", 11)
+		registry.want(t, "announce", 11)
 
 		stoppedAt := time.Now()
 		w.stop(nil)
 		if took := time.Since(stoppedAt); took > 6*time.Second {
 			t.Errorf("shutdown took %v, want 6s at most", took)
 		}
-		if late := store.requests("withdraw")[0].at.Sub(stoppedAt); late != 0 {
-			t.Errorf("the goodbye to the working store was %v late", late)
+		if late := registry.requests("withdraw")[0].at.Sub(stoppedAt); late != 0 {
+			t.Errorf("the goodbye to the working registry was %v late", late)
 		}
 	})
 }
@@ -85,7 +85,7 @@ func TestHandOverSaysNoGoodbyeAndKeepsTheID(t *testing.T) {
 		p := newPeer(nil)
 		w := start(t, config{
 			Record: domain.Record{InstanceID: "kept"},
-			Stores: stores{p}, Coordinators: coordinators{p}, Direct: application.DirectAlways,
+			Stores: registries{p}, Coordinators: coordinators{p}, Direct: application.DirectAlways,
 		})
 		w.stop(application.ErrHandOver)
 		p.want(t, "withdraw", 0)
@@ -98,14 +98,14 @@ func TestHandOverSaysNoGoodbyeAndKeepsTheID(t *testing.T) {
 
 func TestHealthGatesTheAnnouncementWithoutFlapping(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store, health := newPeer(nil), newPeer(errRefused)
-		start(t, config{Stores: stores{store}, Health: health, Heartbeat: time.Hour})
+		registry, health := newPeer(nil), newPeer(errRefused)
+		start(t, config{Stores: registries{registry}, Health: health, Heartbeat: time.Hour})
 		pass(time.Minute)
-		store.want(t, "announce", 0)
+		registry.want(t, "announce", 0)
 
 		health.fail(nil)
 		pass(2 * time.Second)
-		store.want(t, "announce", 1)
+		registry.want(t, "announce", 1)
 
 		for range 5 {
 			health.fail(errSilent)
@@ -113,16 +113,16 @@ func TestHealthGatesTheAnnouncementWithoutFlapping(t *testing.T) {
 			health.fail(nil)
 			pass(10 * time.Second)
 		}
-		store.want(t, "withdraw", 0)
+		registry.want(t, "withdraw", 0)
 
 		health.fail(errRefused)
 		pass(6 * time.Second)
-		store.want(t, "withdraw", 1)
+		registry.want(t, "withdraw", 1)
 
 		health.fail(nil)
 		pass(2 * time.Second)
-		store.want(t, "announce", 2)
-		if got := store.requests("announce"); got[0].instanceID == got[1].instanceID {
+		registry.want(t, "announce", 2)
+		if got := registry.requests("announce"); got[0].instanceID == got[1].instanceID {
 			t.Errorf("id %s was used again after its goodbye", got[0].instanceID)
 		}
 	})
@@ -133,17 +133,17 @@ func TestFallbackRegistersBeforeTheRecordExpiresAndThenLapses(t *testing.T) {
 		for _, heartbeat := range []time.Duration{200 * time.Millisecond, time.Minute} {
 			t.Run(fault.Error()+"/"+heartbeat.String(), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					store, coordinator := newPeer(nil), newPeer(nil)
-					w := start(t, config{Stores: stores{store}, Coordinators: coordinators{coordinator}, Heartbeat: heartbeat})
-					store.fail(fault)
+					registry, coordinator := newPeer(nil), newPeer(nil)
+					w := start(t, config{Stores: registries{registry}, Coordinators: coordinators{coordinator}, Heartbeat: heartbeat})
+					registry.fail(fault)
 					pass(2 * heartbeat)
 					coordinator.want(t, "register", 1)
 
 					pass(time.Hour)
-					store.fail(nil)
+					registry.fail(nil)
 					pass(time.Hour)
 					beats := coordinator.requests("heartbeat")
-					overlap := beats[len(beats)-1].at.Sub(store.requests("announce")[1].at)
+					overlap := beats[len(beats)-1].at.Sub(registry.requests("announce")[1].at)
 					if overlap < heartbeat/2 || overlap > 3*heartbeat {
 						t.Errorf("direct heartbeats outlasted the outage by %v, want %v to %v", overlap, heartbeat/2, 3*heartbeat)
 					}
@@ -160,7 +160,7 @@ func TestFallbackRegistersBeforeTheRecordExpiresAndThenLapses(t *testing.T) {
 func TestGoodbyeDuringFallbackGoesToTheCoordinator(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		coordinator := newPeer(nil)
-		start(t, config{Stores: stores{newPeer(errRefused)}, Coordinators: coordinators{coordinator}}).stop(nil)
+		start(t, config{Stores: registries{newPeer(errRefused)}, Coordinators: coordinators{coordinator}}).stop(nil)
 		coordinator.want(t, "deregister", 1)
 	})
 }
@@ -168,7 +168,7 @@ func TestGoodbyeDuringFallbackGoesToTheCoordinator(t *testing.T) {
 func TestNeverLeavesTheCoordinatorAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		coordinator := newPeer(nil)
-		start(t, config{Stores: stores{newPeer(errRefused)}, Coordinators: coordinators{coordinator}, Direct: application.DirectNever})
+		start(t, config{Stores: registries{newPeer(errRefused)}, Coordinators: coordinators{coordinator}, Direct: application.DirectNever})
 		pass(time.Hour)
 		coordinator.want(t, "register", 0)
 	})
@@ -202,12 +202,12 @@ func TestCoordinatorsAreTriedInOrderAndARefusalWarnsOnce(t *testing.T) {
 func TestConfigThatCannotWorkNamesItsField(t *testing.T) {
 	p := newPeer(nil)
 	for field, c := range map[string]config{
-		"heartbeat":           {Record: edge(), Stores: stores{p}, Heartbeat: time.Millisecond},
-		"ttl":                 {Record: edge(), Stores: stores{p}, TTL: time.Minute},
-		"direct-registration": {Record: edge(), Stores: stores{p}, Direct: "sometimes"},
-		"coordinator":         {Record: edge(), Stores: stores{p}, Direct: application.DirectAlways},
+		"heartbeat":           {Record: edge(), Stores: registries{p}, Heartbeat: time.Millisecond},
+		"ttl":                 {Record: edge(), Stores: registries{p}, TTL: time.Minute},
+		"direct-registration": {Record: edge(), Stores: registries{p}, Direct: "sometimes"},
+		"coordinator":         {Record: edge(), Stores: registries{p}, Direct: application.DirectAlways},
 		"discovery":           {Record: edge(), Coordinators: coordinators{p}, Direct: application.DirectNever},
-		"authority":           {Stores: stores{p}},
+		"authority":           {Stores: registries{p}},
 	} {
 		_, err := application.NewAnnouncer(c)
 		if got, ok := errors.AsType[*domain.FieldError](err); !ok || got.Field != field {

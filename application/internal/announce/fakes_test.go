@@ -28,7 +28,7 @@ type request struct {
 	at               time.Time
 }
 
-// peer is a store, a coordinator or a health check that notes what reaches it.
+// peer is a registry, a coordinator or a health check that notes what reaches it.
 type peer struct {
 	reconnects chan struct{}
 

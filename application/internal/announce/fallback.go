@@ -21,7 +21,7 @@ type fallbackPath struct {
 }
 
 // AsFallback registers the instance during each outage. Afterwards it lets the
-// registration lapse, since a goodbye would end the instance in the stores too.
+// registration lapse, since a goodbye would end the instance in the registries too.
 func AsFallback(instance Instance, coordinators []ports.Registrar, outage *Outage) Path {
 	return &fallbackPath{instance: instance, coordinators: coordinators, outage: outage}
 }
@@ -37,7 +37,7 @@ func (p *fallbackPath) Keep(ctx context.Context) {
 		if !needed() {
 			continue
 		}
-		p.instance.Log.Info("falling back to direct registration while a discovery store does not answer")
+		p.instance.Log.Info("falling back to direct registration while a registry does not answer")
 		p.direct = newDirectPath(p.instance, p.coordinators)
 		p.direct.keepWhile(ctx, needed)
 		if ctx.Err() != nil {

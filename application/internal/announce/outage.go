@@ -7,7 +7,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 )
 
-// Outage tells the fallback whether some store is not taking our heartbeats.
+// Outage tells the fallback whether some registry is not taking our heartbeats.
 type Outage struct {
 	began pace.Flag
 
@@ -33,7 +33,7 @@ func (o *Outage) leave() {
 	o.endedAt = time.Now()
 }
 
-// within reports whether a store is failing, or was less than d ago.
+// within reports whether a registry is failing, or was less than d ago.
 func (o *Outage) within(d time.Duration) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()

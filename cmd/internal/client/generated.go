@@ -78,9 +78,9 @@ func (v *Backend) GetHold() *BackendHoldDiscoveryHold { return v.Hold }
 // BackendHoldDiscoveryHold includes the requested fields of the GraphQL type DiscoveryHold.
 // The GraphQL type's documentation follows.
 //
-// A time in which missing workers keep their status, because their store may have lost records.
+// A time in which missing workers keep their status, because their registry may have lost records.
 type BackendHoldDiscoveryHold struct {
-	// Why the store is in doubt.
+	// Why the registry is in doubt.
 	Reason string `json:"reason"`
 	// When the hold ends.
 	Until time.Time `json:"until"`
@@ -286,7 +286,7 @@ type Status struct {
 	TerminatedWorkers int `json:"terminatedWorkers"`
 	// How many workers are cordoned.
 	CordonedWorkers int `json:"cordonedWorkers"`
-	// Workers that are missing but keep their status, because the store is in doubt.
+	// Workers that are missing but keep their status, because the registry is in doubt.
 	HeldWorkers int `json:"heldWorkers"`
 	// Up to 1,000 records that cannot be used.
 	RejectedRecords []StatusRejectedRecordsRejectedRecord `json:"rejectedRecords"`
@@ -437,7 +437,7 @@ type Worker struct {
 	StatusReason *string `json:"statusReason"`
 	// Why it has its status, in a sentence.
 	StatusExplanation string `json:"statusExplanation"`
-	// It is missing, but stays ALIVE because the store is in doubt.
+	// It is missing, but stays ALIVE because the registry is in doubt.
 	Held bool `json:"held"`
 	// Somebody else, such as Backend.AI's coordinator, sets its status, which is only reported here.
 	Mirrored bool `json:"mirrored"`

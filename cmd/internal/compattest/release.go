@@ -71,15 +71,18 @@ func (r Release) Read(t testing.TB, name string) string {
 	return string(text)
 }
 
-// Source returns a directory with the release's module, less its tests and pages.
+// Source returns a directory with the release's module, less its tests. The archive has
+// no page assets either, so it gets this checkout's, which count in a binary's memory.
 func (r Release) Source(t testing.TB) string {
 	t.Helper()
+	const assets = "adapters/webui/dist/assets"
+	root := Root(t)
 	return harness.Once(t, filepath.Base(string(r))+"-source", func(dir string) error {
 		archive, err := zip.OpenReader(filepath.Join(string(r), "source.zip"))
 		if err != nil {
 			return err
 		}
-		return errors.Join(os.CopyFS(dir, archive), archive.Close())
+		return errors.Join(os.CopyFS(dir, archive), archive.Close(), os.CopyFS(filepath.Join(dir, assets), os.DirFS(filepath.Join(root, assets))))
 	})
 }
 

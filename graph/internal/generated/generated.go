@@ -260,7 +260,7 @@ type DiscoveryStatus {
   terminatedWorkers: Int!
   "How many workers are cordoned."
   cordonedWorkers: Int!
-  "Workers that are missing but keep their status, because the store is in doubt."
+  "Workers that are missing but keep their status, because the registry is in doubt."
   heldWorkers: Int!
   "The authorities of up to 1,000 held workers."
   heldAuthorities: [String!]!
@@ -320,9 +320,9 @@ type BackendStatus {
   hold: DiscoveryHold
 }
 
-"A time in which missing workers keep their status, because their store may have lost records."
+"A time in which missing workers keep their status, because their registry may have lost records."
 type DiscoveryHold {
-  "Why the store is in doubt."
+  "Why the registry is in doubt."
   reason: String!
   "When the hold ends."
   until: DateTime!
@@ -614,7 +614,7 @@ type Query {
 "Changes. They need the ` + "`" + `OPERATOR` + "`" + ` role."
 type Mutation {
   "Returns once a listing begun after this call is committed. ` + "`" + `force` + "`" + ` also ends a hold."
-  refreshDiscovery("Judge missing workers now, even if the store is in doubt." force: Boolean = false): RefreshResult!
+  refreshDiscovery("Judge missing workers now, even if the registry is in doubt." force: Boolean = false): RefreshResult!
 
   "Keeps new apps off a worker, which stays ALIVE. It replaces any earlier cordon."
   cordonWorker(
@@ -716,7 +716,7 @@ type Worker implements Node {
   statusReason: StatusChangeReason
   "Why it has its status, in a sentence."
   statusExplanation: String!
-  "It is missing, but stays ALIVE because the store is in doubt."
+  "It is missing, but stays ALIVE because the registry is in doubt."
   held: Boolean!
   "Somebody else, such as Backend.AI's coordinator, sets its status, which is only reported here."
   mirrored: Boolean!

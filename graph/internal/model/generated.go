@@ -44,9 +44,9 @@ type CordonWorkerPayload struct {
 	Worker Worker `json:"worker"`
 }
 
-// A time in which missing workers keep their status, because their store may have lost records.
+// A time in which missing workers keep their status, because their registry may have lost records.
 type DiscoveryHold struct {
-	// Why the store is in doubt.
+	// Why the registry is in doubt.
 	Reason string `json:"reason"`
 	// When the hold ends.
 	Until time.Time `json:"until"`
@@ -86,7 +86,7 @@ type DiscoveryStatus struct {
 	TerminatedWorkers int `json:"terminatedWorkers"`
 	// How many workers are cordoned.
 	CordonedWorkers int `json:"cordonedWorkers"`
-	// Workers that are missing but keep their status, because the store is in doubt.
+	// Workers that are missing but keep their status, because the registry is in doubt.
 	HeldWorkers int `json:"heldWorkers"`
 	// The authorities of up to 1,000 held workers.
 	HeldAuthorities []string `json:"heldAuthorities"`

@@ -198,7 +198,7 @@ var jr=Object.defineProperty;var qr=Object.getOwnPropertyDescriptor;var b=(r,t,e
       <pre class="card">${["rollcall worker",...s].join(` \\
   `)}</pre>
       <p class="muted">
-        ${o?"Add the store's password to the URL, if it has one.":l`Add <code>--api-secret</code>, if the coordinator has one.`}
+        ${o?"Add the registry's password to the URL, if it has one.":l`Add <code>--api-secret</code>, if the coordinator has one.`}
         If a worker is running but missing, <code>rollcall doctor</code> says why.
       </p>
     </section>`}#y(){return l`<form class="blank" @submit=${this.#d}>

@@ -26,6 +26,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/discovery"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -66,7 +67,7 @@ func Main(ctx context.Context, commands any, p Process) int {
 		kong.Description("Service discovery for Backend.AI's proxy workers. Try `rollcall dev`.\n\n"+
 			"Every flag is also a variable (--log-level is ROLLCALL_LOG_LEVEL) and a key in the --config file."),
 		kong.Embed(&g),
-		kong.Vars{"version": "rollcall " + Version()},
+		kong.Vars{"version": "rollcall " + Version(), "sources": strings.Join(discovery.Sources(), ",")},
 		kong.Writers(p.Stdout, p.Stderr),
 		kong.Exit(func(int) { answered = true }),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 110}),

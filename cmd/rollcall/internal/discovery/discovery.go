@@ -47,6 +47,14 @@ func backendOf(url string) (backend, error) {
 	return backend{}, &domain.FieldError{Field: "discovery", Problem: "is not a " + strings.Join(names, " or ") + " URL", Fix: "write " + strings.Join(examples, " or ")}
 }
 
+// Sources returns every source as a flag takes it.
+func Sources() (words []string) {
+	for _, b := range backends {
+		words = append(words, strings.ToLower(b.name))
+	}
+	return append(words, strings.ToLower(string(domain.SourceDirect)))
+}
+
 // Owner closes what was opened for it, as a service.Group does.
 type Owner interface{ Close(io.Closer) }
 

@@ -26,7 +26,7 @@ const usualHeartbeat = time.Minute
 type Command struct {
 	Authority string `arg:"" optional:"" help:"Also explain why this worker is not ALIVE."`
 	operate.Connection
-	serve.Stores
+	serve.Storage
 	serve.Settings
 }
 
@@ -55,7 +55,7 @@ type exam struct {
 func (e *exam) Close(closer io.Closer) { e.closers = append(e.closers, closer) }
 
 func (c *Command) Run(ctx context.Context, out io.Writer) error {
-	if err := (&serve.Coordinator{Stores: c.Stores, Settings: c.Settings}).Check(ctx); err != nil {
+	if err := (&serve.Coordinator{Storage: c.Storage, Settings: c.Settings}).Check(ctx); err != nil {
 		return err
 	}
 	api, err := c.client()

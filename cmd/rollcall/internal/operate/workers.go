@@ -20,7 +20,7 @@ type Workers struct {
 	Authorities []string `arg:"" optional:"" name:"authority" help:"Show these workers in full."`
 
 	Status      []cli.Word `sep:"," enum:"alive,lost,terminated" placeholder:"STATUS" group:"Filters" help:"Any of ${enum}."`
-	Source      []cli.Word `sep:"," enum:"redis,etcd,direct" placeholder:"SOURCE" group:"Filters" help:"Any of ${enum}."`
+	Source      []cli.Word `sep:"," enum:"${sources}" placeholder:"SOURCE" group:"Filters" help:"Any of ${enum}."`
 	AppProtocol []cli.Word `sep:"," enum:"http,grpc,h2,http2,tcp,preopen,vnc,rdp" placeholder:"PROTOCOL" group:"Filters" help:"Any of ${enum}."`
 	Mode        []cli.Word `sep:"," enum:"port,wildcard,wildcard_domain" placeholder:"MODE" group:"Filters" help:"Any of ${enum}."`
 	Traffic     []cli.Word `sep:"," enum:"interactive,inference" placeholder:"KIND" group:"Filters" help:"Any of ${enum}."`

@@ -31,7 +31,7 @@ const gcPercent = 200
 
 // Coordinator is the command that runs a coordinator.
 type Coordinator struct {
-	Stores
+	Storage
 	Settings
 }
 

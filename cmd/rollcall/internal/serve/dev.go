@@ -52,7 +52,7 @@ func (d *Dev) Run(ctx context.Context, log *slog.Logger, out io.Writer) (err err
 	defer etcd.Close()
 
 	coordinator := Coordinator{
-		Stores:   Stores{Database: "sqlite:" + filepath.Join(dir, "rollcall.db"), Discovery: []string{etcd.URL()}},
+		Storage:  Storage{Database: "sqlite:" + filepath.Join(dir, "rollcall.db"), Discovery: []string{etcd.URL()}},
 		Settings: d.Settings,
 	}
 	return service.Run(ctx, log, coordinator.module(),

@@ -10,10 +10,10 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// Stores is the flags that say where a coordinator reads and writes.
-type Stores struct {
-	Database       string   `default:"sqlite:rollcall.db" group:"Stores" help:"postgres://… or sqlite:PATH. It is migrated at start."`
-	Discovery      []string `placeholder:"URL" group:"Stores" help:"Registry to list, such as redis://host:6379/0 or etcd://h1:2379,h2:2379/local. Repeatable."`
+// Storage is the flags that say where a coordinator reads and writes.
+type Storage struct {
+	Database       string   `default:"sqlite:rollcall.db" group:"Database and registries" help:"postgres://… or sqlite:PATH. It is migrated at start."`
+	Discovery      []string `placeholder:"URL" group:"Database and registries" help:"Registry to list, such as redis://host:6379/0 or etcd://h1:2379,h2:2379/local. Repeatable."`
 	Attach         bool     `group:"Backend.AI" help:"Share the database of Backend.AI's own coordinator."`
 	BackendAIRedis string   `name:"backendai-redis" placeholder:"URL" group:"Backend.AI" help:"Backend.AI's liveness database, such as redis://host:6379/2. Needed with --attach."`
 	Upstream       string   `placeholder:"URL" group:"Backend.AI" help:"Backend.AI's coordinator, for the /api/ routes that are not ours."`

@@ -240,7 +240,7 @@ export class RollcallFleet extends LiveElement {
       <p>Run this beside a proxy worker, and it shows here at once:</p>
       <pre class="card">${["rollcall worker", ...flags].join(" \\\n  ")}</pre>
       <p class="muted">
-        ${address ? "Add the store's password to the URL, if it has one." : html`Add <code>--api-secret</code>, if the coordinator has one.`}
+        ${address ? "Add the registry's password to the URL, if it has one." : html`Add <code>--api-secret</code>, if the coordinator has one.`}
         If a worker is running but missing, <code>rollcall doctor</code> says why.
       </p>
     </section>`;

@@ -10,9 +10,9 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-type storePath struct {
+type registryPath struct {
 	instance Instance
-	store    ports.Announcer
+	registry ports.Announcer
 	outage   *Outage
 	log      *slog.Logger
 
@@ -20,16 +20,16 @@ type storePath struct {
 	failingSince time.Time
 }
 
-// ToStore announces the instance in store, and reports failures to outage.
-func ToStore(instance Instance, store ports.Announcer, outage *Outage) Path {
-	return &storePath{instance: instance, store: store, outage: outage, log: instance.Log.With("store", store.Address())}
+// ToRegistry announces the instance in registry, and reports failures to outage.
+func ToRegistry(instance Instance, registry ports.Announcer, outage *Outage) Path {
+	return &registryPath{instance: instance, registry: registry, outage: outage, log: instance.Log.With("registry", registry.Address())}
 }
 
-func (p *storePath) Keep(ctx context.Context) {
+func (p *registryPath) Keep(ctx context.Context) {
 	reconnected := pace.NewFlag()
 	var monitor sync.WaitGroup
 	defer monitor.Wait()
-	monitor.Go(func() { p.store.Monitor(ctx, reconnected.Raise) })
+	monitor.Go(func() { p.registry.Monitor(ctx, reconnected.Raise) })
 
 	// Several retries fit between a missed heartbeat and the record's expiry.
 	backoff := newBackoff(min(p.instance.slack()/4, p.instance.Heartbeat))
@@ -53,8 +53,8 @@ func (p *storePath) Keep(ctx context.Context) {
 }
 
 // announce counts a slow heartbeat as an outage without giving up on it: by the
-// time that a silent store times out, the record may have expired.
-func (p *storePath) announce(ctx context.Context) error {
+// time that a silent registry times out, the record may have expired.
+func (p *registryPath) announce(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if p.announced {
@@ -65,21 +65,21 @@ func (p *storePath) announce(ctx context.Context) error {
 			}
 		}()
 	}
-	return p.store.Announce(ctx, p.instance.Record, p.instance.TTL)
+	return p.registry.Announce(ctx, p.instance.Record, p.instance.TTL)
 }
 
-func (p *storePath) failed(err error) {
+func (p *registryPath) failed(err error) {
 	if p.failingSince.IsZero() {
 		p.failingSince = time.Now()
 		p.outage.join()
-		p.log.Warn("cannot announce in the discovery store; still running, and retrying until it answers", "error", err)
+		p.log.Warn("cannot announce in the registry; still running, and retrying until it answers", "error", err)
 	}
 }
 
-func (p *storePath) succeeded() {
+func (p *registryPath) succeeded() {
 	switch {
 	case !p.failingSince.IsZero():
-		p.log.Info("announced: the discovery store answers again", "failed_for", time.Since(p.failingSince).Round(time.Millisecond))
+		p.log.Info("announced: the registry answers again", "failed_for", time.Since(p.failingSince).Round(time.Millisecond))
 		p.failingSince = time.Time{}
 		p.outage.leave()
 	case !p.announced:
@@ -90,11 +90,11 @@ func (p *storePath) succeeded() {
 
 // Leave withdraws even what never seemed to be announced, since a write can land
 // and its reply be lost.
-func (p *storePath) Leave(ctx context.Context) {
+func (p *registryPath) Leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if err := p.store.Withdraw(ctx, p.instance.Record); err != nil {
-		p.log.Warn("cannot withdraw from the discovery store; the record will expire by itself", "ttl", p.instance.TTL, "error", err)
+	if err := p.registry.Withdraw(ctx, p.instance.Record); err != nil {
+		p.log.Warn("cannot withdraw from the registry; the record will expire by itself", "ttl", p.instance.TTL, "error", err)
 		return
 	}
 	p.log.Info("withdrawn")
