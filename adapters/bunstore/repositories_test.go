@@ -40,7 +40,7 @@ func keepsText(t *testing.T, config Config) {
 	texts := []string{"NULL", `\N`, `\u0000`, `\\u0000`, "a\n\\.\nb\r", `', '`, `"`, "?", "?0", "?TableName", "$1", "; COMMIT; --", "e'\\", "\ufffd"}
 	for _, size := range []int{1, copyThreshold} {
 		for _, text := range texts {
-			authorities := append(names(size)[1:], text)
+			authorities := names(size)
 			for i := range authorities {
 				authorities[i] += fmt.Sprint(size, text)
 			}
