@@ -1,6 +1,7 @@
 package bunstore
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -17,14 +18,9 @@ import (
 type leaderStateRepository struct{ db bun.IDB }
 
 func (r leaderStateRepository) load(ctx context.Context) (state ports.LeaderState, err error) {
-	var (
-		backends []backendRow
-		sinks    []sinkRow
-	)
-	for _, q := range []*bun.SelectQuery{r.db.NewSelect().Model(&backends), r.db.NewSelect().Model(&sinks)} {
-		if err := q.Scan(ctx); err != nil {
-			return state, err
-		}
+	backends, sinks := []backendRow{}, []sinkRow{}
+	if err := cmp.Or(r.db.NewSelect().Model(&backends).Scan(ctx), r.db.NewSelect().Model(&sinks).Scan(ctx)); err != nil {
+		return state, err
 	}
 	for _, b := range backends {
 		state.Backends = append(state.Backends, domain.BackendMemory{

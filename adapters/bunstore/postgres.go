@@ -125,17 +125,10 @@ func applying(settings string) func(context.Context, *pgx.Conn) error {
 		conn.TypeMap().RegisterType(&pgtype.Type{Name: "_int4", OID: pgtype.Int4ArrayOID, Codec: pgtype.TextCodec{}})
 		err := conn.PgConn().Exec(ctx, settings).Close()
 		if err != nil {
-			hangUp(ctx, conn)
+			_ = conn.Close(ctx) // the socket is closed whatever the error
 		}
 		return err
 	}
-}
-
-// hangUp closes a connection politely, even after ctx has ended.
-func hangUp(ctx context.Context, conn *pgx.Conn) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_ = conn.Close(ctx) // the socket is closed whatever the error
 }
 
 // dropIdleConnections follows the failure of one connection. If the others have
@@ -163,46 +156,44 @@ func (*postgres) clock(ctx context.Context, db bun.IDB) (now time.Time, err erro
 func (p *postgres) examine(ctx context.Context) (server, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	conn, err := pgx.ConnectConfig(ctx, p.config)
-	if err != nil {
-		return server{}, err
-	}
-	defer hangUp(ctx, conn)
+	db := p.openPool(2, "") // our settings need a server that has passed
+	defer db.Close()
 	var (
 		number            int
-		pid               uint32
 		version, encoding string
 	)
-	err = conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::int, split_part(current_setting('server_version'), ' ', 1),
-		current_setting('server_encoding'), pg_backend_pid()`).Scan(&number, &version, &encoding, &pid)
+	err := db.NewRaw(`SELECT current_setting('server_version_num')::int, split_part(current_setting('server_version'), ' ', 1),
+		current_setting('server_encoding')`).Scan(ctx, &number, &version, &encoding)
 	switch {
 	case err != nil:
 	case number < 140000: // for idle_session_timeout
 		err = unfitError(fmt.Sprintf("PostgreSQL %s is too old: use 14 or later", version))
 	case encoding != "UTF8":
 		err = unfitError(fmt.Sprintf("the database's encoding is %s: create it with ENCODING 'UTF8'", encoding))
-	case pid != conn.PgConn().PID():
-		err = p.checkPooler(ctx, conn)
+	default:
+		err = checkPooler(ctx, db)
 	}
 	return server{version: "PostgreSQL " + version}, err
 }
 
 // checkPooler makes sure that each connection keeps a session to itself, on
 // which the leader's lock, LISTEN and our timeouts all depend.
-func (p *postgres) checkPooler(ctx context.Context, first *pgx.Conn) error {
-	second, err := pgx.ConnectConfig(ctx, p.config)
-	if err != nil {
-		return err
-	}
-	defer hangUp(ctx, second)
-	users, sessions := map[int]*pgx.Conn{}, map[*pgx.Conn]int{}
-	// The turns are uneven, so that no rotation of sessions looks steady.
-	for _, conn := range []*pgx.Conn{first, second, second, first, first, second, first, second} {
-		var pid int
-		if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&pid); err != nil {
+func checkPooler(ctx context.Context, db *bun.DB) (err error) {
+	conns := make([]bun.Conn, 2)
+	for i := range conns {
+		if conns[i], err = db.Conn(ctx); err != nil {
 			return err
 		}
-		if users[pid] != nil && users[pid] != conn || sessions[conn] != 0 && sessions[conn] != pid {
+		defer conns[i].Close()
+	}
+	users, sessions := map[int]bun.Conn{}, map[bun.Conn]int{}
+	// The turns are uneven, so that no rotation of sessions looks steady.
+	for _, turn := range []int{0, 1, 1, 0, 0, 1, 0, 1} {
+		conn, pid := conns[turn], 0
+		if err := conn.NewRaw("SELECT pg_backend_pid()").Scan(ctx, &pid); err != nil {
+			return err
+		}
+		if users[pid].Conn != nil && users[pid] != conn || sessions[conn] != 0 && sessions[conn] != pid {
 			return unfitError("a connection pooler shares sessions between clients, which breaks leader election: " +
 				"set PgBouncer's pool_mode to session, or connect to PostgreSQL itself")
 		}

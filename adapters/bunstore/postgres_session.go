@@ -122,7 +122,7 @@ func (p *postgres) listen(ctx context.Context, heard func(ports.Signal)) error {
 	if err != nil {
 		return err
 	}
-	defer hangUp(ctx, conn)
+	defer conn.Close(context.WithoutCancel(ctx)) // which only writes, and so cannot wait
 	patience, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	if _, err := conn.Exec(patience, watcherSettings+"LISTEN "+channel); err != nil {

@@ -92,11 +92,11 @@ func (t *transaction) run(ctx context.Context, writes statements, last string) (
 		script = script[:0]
 		return err
 	}
-	copier, canCopy := t.engine.(*postgres)
+	_, canCopy := t.engine.(*postgres)
 	for _, write := range writes {
 		if bulk, ok := write.(bulkInsert); ok && canCopy {
 			if err = send(); err == nil {
-				err = copier.copyFrom(ctx, t.Conn, bulk.GetModel().(bun.TableModel))
+				err = t.copyFrom(ctx, bulk.InsertQuery)
 			}
 		} else {
 			script, err = write.AppendQuery(t.gen, script)

@@ -10,16 +10,15 @@ import (
 // streams are the requests that never finish by themselves. [http.Server.Shutdown]
 // would wait for an event stream in vain, and does not know of WebSockets at all.
 type streams struct {
-	// mu guards the fields below.
-	mu      sync.Mutex
-	cancels map[*http.Request]context.CancelFunc
-	ending  bool
-	// drained is closed when the last stream has returned after end.
-	drained chan struct{}
+	ending context.Context
+	end    context.CancelFunc
+	// open is read-locked by each stream.
+	open sync.RWMutex
 }
 
 func newStreams() *streams {
-	return &streams{cancels: map[*http.Request]context.CancelFunc{}, drained: make(chan struct{})}
+	ending, end := context.WithCancel(context.Background())
+	return &streams{ending: ending, end: end}
 }
 
 func (s *streams) track(next http.Handler) http.Handler {
@@ -28,51 +27,24 @@ func (s *streams) track(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		ctx, cancel := context.WithCancel(r.Context())
-		defer cancel()
-		if !s.add(r, cancel) {
+		if s.ending.Err() != nil || !s.open.TryRLock() {
 			// Stream clients retry a lost connection, but not every refusal.
 			panic(http.ErrAbortHandler)
 		}
-		defer s.remove(r)
+		defer s.open.RUnlock()
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(s.ending, cancel)()
 		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
 
-func (s *streams) add(r *http.Request, cancel context.CancelFunc) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.ending {
-		s.cancels[r] = cancel
-	}
-	return !s.ending
-}
-
-func (s *streams) remove(r *http.Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.cancels, r)
-	if s.ending && len(s.cancels) == 0 {
-		close(s.drained)
-	}
-}
-
-// end must be called only once.
-func (s *streams) end() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.ending = true
-	for _, cancel := range s.cancels {
-		cancel()
-	}
-	if len(s.cancels) == 0 {
-		close(s.drained)
-	}
-}
-
+// wait returns once every stream has, and admits no more. Call it once.
 func (s *streams) wait(ctx context.Context) error {
+	drained := make(chan struct{})
+	go func() { s.open.Lock(); close(drained) }()
 	select {
-	case <-s.drained:
+	case <-drained:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -14,20 +14,20 @@ import (
 type circuit struct {
 	ID               uuid.UUID       `json:"id"`
 	App              string          `json:"app"`
-	Protocol         string          `json:"protocol"`
+	Protocol         string          `json:"protocol" as:"Protocol"`
 	Worker           uuid.UUID       `json:"worker"`
-	AppMode          string          `json:"app_mode"`
-	FrontendMode     string          `json:"frontend_mode"`
+	AppMode          string          `json:"app_mode" as:"TrafficKind"`
+	FrontendMode     string          `json:"frontend_mode" as:"FrontendMode"`
 	Envs             json.RawMessage `json:"envs"`
 	Arguments        *string         `json:"arguments"`
 	OpenToPublic     bool            `json:"open_to_public"`
 	AllowedClientIPs *string         `json:"allowed_client_ips"`
-	Port             *int            `json:"port"`
+	Port             *int            `json:"port" as:"port"`
 	Subdomain        *string         `json:"subdomain"`
 	UserID           *uuid.UUID      `json:"user_id"`
 	EndpointID       *uuid.UUID      `json:"endpoint_id"`
 	RuntimeVariant   *string         `json:"runtime_variant"`
-	RouteInfo        json.RawMessage `json:"route_info"`
+	RouteInfo        json.RawMessage `json:"route_info" as:"objects" doc:"As Backend.AI stored it."`
 	SessionIDs       []uuid.UUID     `json:"session_ids"`
 	CreatedAt        workerapi.Time  `json:"created_at"`
 	UpdatedAt        workerapi.Time  `json:"updated_at"`

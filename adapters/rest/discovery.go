@@ -15,21 +15,21 @@ type discoveryStatus struct {
 	Backends           []backendStatus    `json:"backends"`
 	AliveWorkers       int                `json:"alive_workers"`
 	LostWorkers        int                `json:"lost_workers"`
-	HeldWorkers        int                `json:"held_workers"`
-	DirectOnlyWorkers  int                `json:"direct_only_workers"`
+	HeldWorkers        int                `json:"held_workers" doc:"Missing, but kept ALIVE because a registry is in doubt."`
+	DirectOnlyWorkers  int                `json:"direct_only_workers" doc:"Would be LOST without direct registration."`
 	DirectRegistration domain.DirectPhase `json:"direct_registration"`
-	RejectedRecords    []rejectedRecord   `json:"rejected_records"`
+	RejectedRecords    []rejectedRecord   `json:"rejected_records" doc:"At most 1,000."`
 	RejectedCount      int                `json:"rejected_count"`
-	BareRecords        []bareRecord       `json:"bare_records"`
+	BareRecords        []bareRecord       `json:"bare_records" doc:"At most 1,000."`
 	BareCount          int                `json:"bare_count"`
 	LastSyncAt         *workerapi.Time    `json:"last_sync_at"`
 	DatabaseError      *string            `json:"database_error"`
-	WriteError         *string            `json:"write_error"`
+	WriteError         *string            `json:"write_error" doc:"Why changes cannot be saved now."`
 }
 
 type backendStatus struct {
 	Source        domain.Source   `json:"source"`
-	Address       string          `json:"address"`
+	Address       string          `json:"address" doc:"Without credentials."`
 	Health        domain.Health   `json:"health"`
 	Records       int             `json:"records"`
 	LastSuccessAt *workerapi.Time `json:"last_success_at"`

@@ -7,26 +7,18 @@ package rest
 
 import (
 	"cmp"
-	_ "embed"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
 	"strings"
-	"text/template"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/adapters/access"
-	"github.com/appproxy-discovery/rollcall/adapters/internal/specwire"
 	"github.com/appproxy-discovery/rollcall/adapters/internal/workerapi"
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
-
-//go:embed openapi.json.tmpl
-var openAPITemplate string
-
-var openAPI = template.Must(template.New("openapi").Parse(openAPITemplate))
 
 // Config sets up the API. Only Guard is required.
 type Config struct {
@@ -126,11 +118,5 @@ func (a *api) passOn(w http.ResponseWriter, r *http.Request) error {
 	problem := workerapi.NoSuchRoute.With("not a route of rollcall's; with --upstream, Backend.AI's coordinator serves it")
 	problem.Data = r.URL.Path
 	problem.Write(w)
-	return nil
-}
-
-func describe(w http.ResponseWriter, _ *http.Request) error {
-	w.Header().Set("Content-Type", workerapi.ContentType)
-	_ = openAPI.Execute(w, specwire.Fields) // fails only once the client has gone
 	return nil
 }

@@ -115,17 +115,17 @@ func (a *api) page(r *http.Request, query domain.WorkerQuery) (domain.WorkerPage
 // workerV1 is an item of Backend.AI's older listing.
 type workerV1 struct {
 	Authority      string         `json:"authority"`
-	Endpoint       string         `json:"endpoint"`
-	TotalSlots     int            `json:"total_slots"`
+	Endpoint       string         `json:"endpoint" doc:"URL of the worker's API."`
+	TotalSlots     int            `json:"total_slots" doc:"-1 means unlimited."`
 	PortsInUse     int            `json:"ports_in_use"`
-	MinRange       *int           `json:"min_range"`
-	MaxRange       *int           `json:"max_range"`
+	MinRange       *int           `json:"min_range" as:"port"`
+	MaxRange       *int           `json:"max_range" as:"port"`
 	WildcardDomain *string        `json:"wildcard_domain"`
 	Created        workerapi.Time `json:"created"`
 	Updated        workerapi.Time `json:"updated"`
 
 	Status           domain.Status   `json:"status"`
-	DiscoverySources []domain.Source `json:"discovery_sources"`
+	DiscoverySources []domain.Source `json:"discovery_sources" doc:"Sources that vouch for it now; for a LOST worker, those that last did."`
 }
 
 func newWorkerV1(w domain.Worker, circuits []domain.Circuit) any {

@@ -12,11 +12,11 @@ const problemPrefix = "https://api.backend.ai/probs/"
 // Problem is the body of an error, in Backend.AI's shape.
 type Problem struct {
 	Status  int    `json:"-"`
-	Type    string `json:"type"`
+	Type    string `json:"type" as:"uri"`
 	Title   string `json:"title"`
 	Code    string `json:"error_code"`
-	Message string `json:"msg,omitempty"`
-	Data    any    `json:"data,omitempty"`
+	Message string `json:"msg,omitempty" doc:"What is wrong, and the fix."`
+	Data    any    `json:"data,omitempty" doc:"For a 400, errors[0].loc names the field."`
 }
 
 // The kinds of problem. Those that Backend.AI has keep its words.

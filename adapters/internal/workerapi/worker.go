@@ -18,25 +18,25 @@ func (t Time) MarshalText() ([]byte, error) {
 	return time.Time(t).UTC().AppendFormat(nil, "2006-01-02T15:04:05.000000Z"), nil
 }
 
-// workerState is what a reply has beside the authority and the spec.
-type workerState struct {
+// WorkerState is what a reply has beside the authority and the spec.
+type WorkerState struct {
 	ID             uuid.UUID `json:"id"`
 	CreatedAt      Time      `json:"created_at"`
 	UpdatedAt      Time      `json:"updated_at"`
-	AvailableSlots int       `json:"available_slots"`
+	AvailableSlots int       `json:"available_slots" doc:"-1 means unlimited."`
 	OccupiedSlots  int       `json:"occupied_slots"`
-	Nodes          int       `json:"nodes"`
-	Slots          []Slot    `json:"slots,omitzero"`
+	Nodes          int       `json:"nodes" doc:"Live instances."`
+	Slots          []Slot    `json:"slots,omitzero" doc:"Every port of the range, or the subdomains in use. Left out with Prefer: return=minimal."`
 
 	// The rest is ours.
 	Status           domain.Status   `json:"status"`
-	DiscoverySources []domain.Source `json:"discovery_sources"`
-	Cordoned         bool            `json:"cordoned"`
+	DiscoverySources []domain.Source `json:"discovery_sources" doc:"Sources that vouch for it now; for a LOST worker, those that last did."`
+	Cordoned         bool            `json:"cordoned" doc:"An operator has asked that it get no new apps."`
 }
 
 // NewWorker returns the reply to a PUT, a PATCH or a GET. Nil slots are left out.
 func NewWorker(w domain.Worker, slots []Slot) json.RawMessage {
-	return withSpec(w.Authority, &w.Spec, true, workerState{
+	return withSpec(w.Authority, &w.Spec, true, WorkerState{
 		ID:               w.ID,
 		CreatedAt:        Time(w.CreatedAt),
 		UpdatedAt:        Time(w.UpdatedAt),
@@ -51,9 +51,9 @@ func NewWorker(w domain.Worker, slots []Slot) json.RawMessage {
 }
 
 type Slot struct {
-	FrontendMode string     `json:"frontend_mode"`
+	FrontendMode string     `json:"frontend_mode" as:"FrontendMode"`
 	InUse        bool       `json:"in_use"`
-	Port         *int       `json:"port"`
+	Port         *int       `json:"port" as:"port"`
 	Subdomain    *string    `json:"subdomain"`
 	CircuitID    *uuid.UUID `json:"circuit_id"`
 }

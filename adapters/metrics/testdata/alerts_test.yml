@@ -68,7 +68,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {job: ill, severity: warning}
-            exp_annotations: {summary: "A store keeps coming into doubt, so dead workers may be shown ALIVE."}
+            exp_annotations: {summary: "A registry keeps coming into doubt, so dead workers may be shown ALIVE."}
       - alertname: RollcallRecordsRejected
         eval_time: 20m
         exp_alerts:

@@ -834,11 +834,324 @@ func (v *__watchEventsInput) GetKind() []string { return v.Kind }
 // The answer to `cordonWorker`.
 type cordonWorkerCordonWorkerCordonWorkerPayload struct {
 	// The worker, now cordoned.
-	Worker Worker `json:"worker"`
+	Worker cordonWorkerCordonWorkerCordonWorkerPayloadWorker `json:"worker"`
 }
 
 // GetWorker returns cordonWorkerCordonWorkerCordonWorkerPayload.Worker, and is useful for accessing the field via an interface.
-func (v *cordonWorkerCordonWorkerCordonWorkerPayload) GetWorker() Worker { return v.Worker }
+func (v *cordonWorkerCordonWorkerCordonWorkerPayload) GetWorker() cordonWorkerCordonWorkerCordonWorkerPayloadWorker {
+	return v.Worker
+}
+
+// cordonWorkerCordonWorkerCordonWorkerPayloadWorker includes the requested fields of the GraphQL type Worker.
+// The GraphQL type's documentation follows.
+//
+// One proxy worker of the fleet.
+type cordonWorkerCordonWorkerCordonWorkerPayloadWorker struct {
+	Worker `json:"-"`
+}
+
+// GetID returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.ID, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetID() string { return v.Worker.ID }
+
+// GetRowID returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.RowID, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetRowID() string { return v.Worker.RowID }
+
+// GetAuthority returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Authority, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetAuthority() string {
+	return v.Worker.Authority
+}
+
+// GetStatus returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Status, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetStatus() string {
+	return v.Worker.Status
+}
+
+// GetStatusChangedAt returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.StatusChangedAt, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetStatusChangedAt() *time.Time {
+	return v.Worker.StatusChangedAt
+}
+
+// GetStatusReason returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.StatusReason, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetStatusReason() *string {
+	return v.Worker.StatusReason
+}
+
+// GetStatusExplanation returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.StatusExplanation, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetStatusExplanation() string {
+	return v.Worker.StatusExplanation
+}
+
+// GetHeld returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Held, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetHeld() bool { return v.Worker.Held }
+
+// GetMirrored returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Mirrored, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetMirrored() bool {
+	return v.Worker.Mirrored
+}
+
+// GetCordoned returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Cordoned, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetCordoned() bool {
+	return v.Worker.Cordoned
+}
+
+// GetCordon returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Cordon, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetCordon() *Cordon {
+	return v.Worker.Cordon
+}
+
+// GetCanTakeApp returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.CanTakeApp, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetCanTakeApp() bool {
+	return v.Worker.CanTakeApp
+}
+
+// GetDiscoverySources returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.DiscoverySources, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetDiscoverySources() []string {
+	return v.Worker.DiscoverySources
+}
+
+// GetDirectOnly returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.DirectOnly, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetDirectOnly() bool {
+	return v.Worker.DirectOnly
+}
+
+// GetHostname returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Hostname, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetHostname() string {
+	return v.Worker.Hostname
+}
+
+// GetAPIPort returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.APIPort, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetAPIPort() int { return v.Worker.APIPort }
+
+// GetProtocol returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Protocol, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetProtocol() string {
+	return v.Worker.Protocol
+}
+
+// GetFrontendMode returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.FrontendMode, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetFrontendMode() string {
+	return v.Worker.FrontendMode
+}
+
+// GetTLSListen returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.TLSListen, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetTLSListen() bool {
+	return v.Worker.TLSListen
+}
+
+// GetTLSAdvertised returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.TLSAdvertised, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetTLSAdvertised() bool {
+	return v.Worker.TLSAdvertised
+}
+
+// GetPortRange returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.PortRange, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetPortRange() *PortRange {
+	return v.Worker.PortRange
+}
+
+// GetWildcardDomain returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.WildcardDomain, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetWildcardDomain() *string {
+	return v.Worker.WildcardDomain
+}
+
+// GetWildcardTrafficPort returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.WildcardTrafficPort, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetWildcardTrafficPort() *int {
+	return v.Worker.WildcardTrafficPort
+}
+
+// GetAcceptedTraffics returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.AcceptedTraffics, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetAcceptedTraffics() []string {
+	return v.Worker.AcceptedTraffics
+}
+
+// GetFilteredAppsOnly returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.FilteredAppsOnly, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetFilteredAppsOnly() bool {
+	return v.Worker.FilteredAppsOnly
+}
+
+// GetAppFilters returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.AppFilters, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetAppFilters() []AppFilter {
+	return v.Worker.AppFilters
+}
+
+// GetAvailableSlots returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.AvailableSlots, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetAvailableSlots() *int {
+	return v.Worker.AvailableSlots
+}
+
+// GetOccupiedSlots returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.OccupiedSlots, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetOccupiedSlots() int {
+	return v.Worker.OccupiedSlots
+}
+
+// GetNodes returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Nodes, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetNodes() int { return v.Worker.Nodes }
+
+// GetInstances returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Instances, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetInstances() []WorkerInstancesWorkerInstance {
+	return v.Worker.Instances
+}
+
+// GetWarnings returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Warnings, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetWarnings() []WorkerWarningsWorkerWarning {
+	return v.Worker.Warnings
+}
+
+// GetLastSeenAt returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.LastSeenAt, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetLastSeenAt() *time.Time {
+	return v.Worker.LastSeenAt
+}
+
+// GetCreatedAt returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.CreatedAt, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetCreatedAt() time.Time {
+	return v.Worker.CreatedAt
+}
+
+// GetUpdatedAt returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.UpdatedAt, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetUpdatedAt() time.Time {
+	return v.Worker.UpdatedAt
+}
+
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) UnmarshalJSON(b []byte) error {
+
+	if string(b) == "null" {
+		return nil
+	}
+
+	var firstPass struct {
+		*cordonWorkerCordonWorkerCordonWorkerPayloadWorker
+		graphql.NoUnmarshalJSON
+	}
+	firstPass.cordonWorkerCordonWorkerCordonWorkerPayloadWorker = v
+
+	err := json.Unmarshal(b, &firstPass)
+	if err != nil {
+		return err
+	}
+
+	err = json.Unmarshal(
+		b, &v.Worker)
+	if err != nil {
+		return err
+	}
+	return nil
+}
+
+type __premarshalcordonWorkerCordonWorkerCordonWorkerPayloadWorker struct {
+	ID string `json:"id"`
+
+	RowID string `json:"rowId"`
+
+	Authority string `json:"authority"`
+
+	Status string `json:"status"`
+
+	StatusChangedAt *time.Time `json:"statusChangedAt"`
+
+	StatusReason *string `json:"statusReason"`
+
+	StatusExplanation string `json:"statusExplanation"`
+
+	Held bool `json:"held"`
+
+	Mirrored bool `json:"mirrored"`
+
+	Cordoned bool `json:"cordoned"`
+
+	Cordon *Cordon `json:"cordon"`
+
+	CanTakeApp bool `json:"canTakeApp"`
+
+	DiscoverySources []string `json:"discoverySources"`
+
+	DirectOnly bool `json:"directOnly"`
+
+	Hostname string `json:"hostname"`
+
+	APIPort int `json:"apiPort"`
+
+	Protocol string `json:"protocol"`
+
+	FrontendMode string `json:"frontendMode"`
+
+	TLSListen bool `json:"tlsListen"`
+
+	TLSAdvertised bool `json:"tlsAdvertised"`
+
+	PortRange *PortRange `json:"portRange"`
+
+	WildcardDomain *string `json:"wildcardDomain"`
+
+	WildcardTrafficPort *int `json:"wildcardTrafficPort"`
+
+	AcceptedTraffics []string `json:"acceptedTraffics"`
+
+	FilteredAppsOnly bool `json:"filteredAppsOnly"`
+
+	AppFilters []AppFilter `json:"appFilters"`
+
+	AvailableSlots *int `json:"availableSlots"`
+
+	OccupiedSlots int `json:"occupiedSlots"`
+
+	Nodes int `json:"nodes"`
+
+	Instances []WorkerInstancesWorkerInstance `json:"instances"`
+
+	Warnings []WorkerWarningsWorkerWarning `json:"warnings"`
+
+	LastSeenAt *time.Time `json:"lastSeenAt"`
+
+	CreatedAt time.Time `json:"createdAt"`
+
+	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) MarshalJSON() ([]byte, error) {
+	premarshaled, err := v.__premarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(premarshaled)
+}
+
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) __premarshalJSON() (*__premarshalcordonWorkerCordonWorkerCordonWorkerPayloadWorker, error) {
+	var retval __premarshalcordonWorkerCordonWorkerCordonWorkerPayloadWorker
+
+	retval.ID = v.Worker.ID
+	retval.RowID = v.Worker.RowID
+	retval.Authority = v.Worker.Authority
+	retval.Status = v.Worker.Status
+	retval.StatusChangedAt = v.Worker.StatusChangedAt
+	retval.StatusReason = v.Worker.StatusReason
+	retval.StatusExplanation = v.Worker.StatusExplanation
+	retval.Held = v.Worker.Held
+	retval.Mirrored = v.Worker.Mirrored
+	retval.Cordoned = v.Worker.Cordoned
+	retval.Cordon = v.Worker.Cordon
+	retval.CanTakeApp = v.Worker.CanTakeApp
+	retval.DiscoverySources = v.Worker.DiscoverySources
+	retval.DirectOnly = v.Worker.DirectOnly
+	retval.Hostname = v.Worker.Hostname
+	retval.APIPort = v.Worker.APIPort
+	retval.Protocol = v.Worker.Protocol
+	retval.FrontendMode = v.Worker.FrontendMode
+	retval.TLSListen = v.Worker.TLSListen
+	retval.TLSAdvertised = v.Worker.TLSAdvertised
+	retval.PortRange = v.Worker.PortRange
+	retval.WildcardDomain = v.Worker.WildcardDomain
+	retval.WildcardTrafficPort = v.Worker.WildcardTrafficPort
+	retval.AcceptedTraffics = v.Worker.AcceptedTraffics
+	retval.FilteredAppsOnly = v.Worker.FilteredAppsOnly
+	retval.AppFilters = v.Worker.AppFilters
+	retval.AvailableSlots = v.Worker.AvailableSlots
+	retval.OccupiedSlots = v.Worker.OccupiedSlots
+	retval.Nodes = v.Worker.Nodes
+	retval.Instances = v.Worker.Instances
+	retval.Warnings = v.Worker.Warnings
+	retval.LastSeenAt = v.Worker.LastSeenAt
+	retval.CreatedAt = v.Worker.CreatedAt
+	retval.UpdatedAt = v.Worker.UpdatedAt
+	return &retval, nil
+}
 
 // cordonWorkerResponse is returned by cordonWorker on success.
 type cordonWorkerResponse struct {
@@ -872,14 +1185,175 @@ type getEventCursorWorkersWorkerConnection struct {
 // GetEventCursor returns getEventCursorWorkersWorkerConnection.EventCursor, and is useful for accessing the field via an interface.
 func (v *getEventCursorWorkersWorkerConnection) GetEventCursor() string { return v.EventCursor }
 
+// getStatusDiscoveryStatus includes the requested fields of the GraphQL type DiscoveryStatus.
+// The GraphQL type's documentation follows.
+//
+// Whether the coordinator's view of the fleet can be trusted now.
+type getStatusDiscoveryStatus struct {
+	Status `json:"-"`
+}
+
+// GetHealth returns getStatusDiscoveryStatus.Health, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetHealth() string { return v.Status.Health }
+
+// GetServiceGroup returns getStatusDiscoveryStatus.ServiceGroup, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetServiceGroup() string { return v.Status.ServiceGroup }
+
+// GetBackends returns getStatusDiscoveryStatus.Backends, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetBackends() []Backend { return v.Status.Backends }
+
+// GetAliveWorkers returns getStatusDiscoveryStatus.AliveWorkers, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetAliveWorkers() int { return v.Status.AliveWorkers }
+
+// GetLostWorkers returns getStatusDiscoveryStatus.LostWorkers, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetLostWorkers() int { return v.Status.LostWorkers }
+
+// GetTerminatedWorkers returns getStatusDiscoveryStatus.TerminatedWorkers, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetTerminatedWorkers() int { return v.Status.TerminatedWorkers }
+
+// GetCordonedWorkers returns getStatusDiscoveryStatus.CordonedWorkers, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetCordonedWorkers() int { return v.Status.CordonedWorkers }
+
+// GetHeldWorkers returns getStatusDiscoveryStatus.HeldWorkers, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetHeldWorkers() int { return v.Status.HeldWorkers }
+
+// GetRejectedRecords returns getStatusDiscoveryStatus.RejectedRecords, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetRejectedRecords() []StatusRejectedRecordsRejectedRecord {
+	return v.Status.RejectedRecords
+}
+
+// GetRejectedRecordCount returns getStatusDiscoveryStatus.RejectedRecordCount, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetRejectedRecordCount() int { return v.Status.RejectedRecordCount }
+
+// GetBareRecords returns getStatusDiscoveryStatus.BareRecords, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetBareRecords() []StatusBareRecordsBareRecord {
+	return v.Status.BareRecords
+}
+
+// GetBareRecordCount returns getStatusDiscoveryStatus.BareRecordCount, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetBareRecordCount() int { return v.Status.BareRecordCount }
+
+// GetMigration returns getStatusDiscoveryStatus.Migration, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetMigration() Migration { return v.Status.Migration }
+
+// GetLeader returns getStatusDiscoveryStatus.Leader, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetLeader() bool { return v.Status.Leader }
+
+// GetDatabaseError returns getStatusDiscoveryStatus.DatabaseError, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetDatabaseError() *string { return v.Status.DatabaseError }
+
+// GetWriteError returns getStatusDiscoveryStatus.WriteError, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetWriteError() *string { return v.Status.WriteError }
+
+// GetLastSyncAt returns getStatusDiscoveryStatus.LastSyncAt, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetLastSyncAt() *time.Time { return v.Status.LastSyncAt }
+
+// GetServerTime returns getStatusDiscoveryStatus.ServerTime, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetServerTime() time.Time { return v.Status.ServerTime }
+
+func (v *getStatusDiscoveryStatus) UnmarshalJSON(b []byte) error {
+
+	if string(b) == "null" {
+		return nil
+	}
+
+	var firstPass struct {
+		*getStatusDiscoveryStatus
+		graphql.NoUnmarshalJSON
+	}
+	firstPass.getStatusDiscoveryStatus = v
+
+	err := json.Unmarshal(b, &firstPass)
+	if err != nil {
+		return err
+	}
+
+	err = json.Unmarshal(
+		b, &v.Status)
+	if err != nil {
+		return err
+	}
+	return nil
+}
+
+type __premarshalgetStatusDiscoveryStatus struct {
+	Health string `json:"health"`
+
+	ServiceGroup string `json:"serviceGroup"`
+
+	Backends []Backend `json:"backends"`
+
+	AliveWorkers int `json:"aliveWorkers"`
+
+	LostWorkers int `json:"lostWorkers"`
+
+	TerminatedWorkers int `json:"terminatedWorkers"`
+
+	CordonedWorkers int `json:"cordonedWorkers"`
+
+	HeldWorkers int `json:"heldWorkers"`
+
+	RejectedRecords []StatusRejectedRecordsRejectedRecord `json:"rejectedRecords"`
+
+	RejectedRecordCount int `json:"rejectedRecordCount"`
+
+	BareRecords []StatusBareRecordsBareRecord `json:"bareRecords"`
+
+	BareRecordCount int `json:"bareRecordCount"`
+
+	Migration Migration `json:"migration"`
+
+	Leader bool `json:"leader"`
+
+	DatabaseError *string `json:"databaseError"`
+
+	WriteError *string `json:"writeError"`
+
+	LastSyncAt *time.Time `json:"lastSyncAt"`
+
+	ServerTime time.Time `json:"serverTime"`
+}
+
+func (v *getStatusDiscoveryStatus) MarshalJSON() ([]byte, error) {
+	premarshaled, err := v.__premarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(premarshaled)
+}
+
+func (v *getStatusDiscoveryStatus) __premarshalJSON() (*__premarshalgetStatusDiscoveryStatus, error) {
+	var retval __premarshalgetStatusDiscoveryStatus
+
+	retval.Health = v.Status.Health
+	retval.ServiceGroup = v.Status.ServiceGroup
+	retval.Backends = v.Status.Backends
+	retval.AliveWorkers = v.Status.AliveWorkers
+	retval.LostWorkers = v.Status.LostWorkers
+	retval.TerminatedWorkers = v.Status.TerminatedWorkers
+	retval.CordonedWorkers = v.Status.CordonedWorkers
+	retval.HeldWorkers = v.Status.HeldWorkers
+	retval.RejectedRecords = v.Status.RejectedRecords
+	retval.RejectedRecordCount = v.Status.RejectedRecordCount
+	retval.BareRecords = v.Status.BareRecords
+	retval.BareRecordCount = v.Status.BareRecordCount
+	retval.Migration = v.Status.Migration
+	retval.Leader = v.Status.Leader
+	retval.DatabaseError = v.Status.DatabaseError
+	retval.WriteError = v.Status.WriteError
+	retval.LastSyncAt = v.Status.LastSyncAt
+	retval.ServerTime = v.Status.ServerTime
+	return &retval, nil
+}
+
 // getStatusResponse is returned by getStatus on success.
 type getStatusResponse struct {
 	// Whether the view of the fleet can be trusted now. It answers even while the database does not.
-	DiscoveryStatus Status `json:"discoveryStatus"`
+	DiscoveryStatus getStatusDiscoveryStatus `json:"discoveryStatus"`
 }
 
 // GetDiscoveryStatus returns getStatusResponse.DiscoveryStatus, and is useful for accessing the field via an interface.
-func (v *getStatusResponse) GetDiscoveryStatus() Status { return v.DiscoveryStatus }
+func (v *getStatusResponse) GetDiscoveryStatus() getStatusDiscoveryStatus { return v.DiscoveryStatus }
 
 // getWorkerResponse is returned by getWorker on success.
 type getWorkerResponse struct {
@@ -987,11 +1461,324 @@ func (v *retireWorkerResponse) GetRetireWorker() retireWorkerRetireWorkerRetireW
 // The answer to `retireWorker`.
 type retireWorkerRetireWorkerRetireWorkerPayload struct {
 	// The worker, now TERMINATED.
-	Worker Worker `json:"worker"`
+	Worker retireWorkerRetireWorkerRetireWorkerPayloadWorker `json:"worker"`
 }
 
 // GetWorker returns retireWorkerRetireWorkerRetireWorkerPayload.Worker, and is useful for accessing the field via an interface.
-func (v *retireWorkerRetireWorkerRetireWorkerPayload) GetWorker() Worker { return v.Worker }
+func (v *retireWorkerRetireWorkerRetireWorkerPayload) GetWorker() retireWorkerRetireWorkerRetireWorkerPayloadWorker {
+	return v.Worker
+}
+
+// retireWorkerRetireWorkerRetireWorkerPayloadWorker includes the requested fields of the GraphQL type Worker.
+// The GraphQL type's documentation follows.
+//
+// One proxy worker of the fleet.
+type retireWorkerRetireWorkerRetireWorkerPayloadWorker struct {
+	Worker `json:"-"`
+}
+
+// GetID returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.ID, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetID() string { return v.Worker.ID }
+
+// GetRowID returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.RowID, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetRowID() string { return v.Worker.RowID }
+
+// GetAuthority returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Authority, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetAuthority() string {
+	return v.Worker.Authority
+}
+
+// GetStatus returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Status, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetStatus() string {
+	return v.Worker.Status
+}
+
+// GetStatusChangedAt returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.StatusChangedAt, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetStatusChangedAt() *time.Time {
+	return v.Worker.StatusChangedAt
+}
+
+// GetStatusReason returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.StatusReason, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetStatusReason() *string {
+	return v.Worker.StatusReason
+}
+
+// GetStatusExplanation returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.StatusExplanation, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetStatusExplanation() string {
+	return v.Worker.StatusExplanation
+}
+
+// GetHeld returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Held, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetHeld() bool { return v.Worker.Held }
+
+// GetMirrored returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Mirrored, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetMirrored() bool {
+	return v.Worker.Mirrored
+}
+
+// GetCordoned returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Cordoned, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetCordoned() bool {
+	return v.Worker.Cordoned
+}
+
+// GetCordon returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Cordon, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetCordon() *Cordon {
+	return v.Worker.Cordon
+}
+
+// GetCanTakeApp returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.CanTakeApp, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetCanTakeApp() bool {
+	return v.Worker.CanTakeApp
+}
+
+// GetDiscoverySources returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.DiscoverySources, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetDiscoverySources() []string {
+	return v.Worker.DiscoverySources
+}
+
+// GetDirectOnly returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.DirectOnly, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetDirectOnly() bool {
+	return v.Worker.DirectOnly
+}
+
+// GetHostname returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Hostname, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetHostname() string {
+	return v.Worker.Hostname
+}
+
+// GetAPIPort returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.APIPort, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetAPIPort() int { return v.Worker.APIPort }
+
+// GetProtocol returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Protocol, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetProtocol() string {
+	return v.Worker.Protocol
+}
+
+// GetFrontendMode returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.FrontendMode, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetFrontendMode() string {
+	return v.Worker.FrontendMode
+}
+
+// GetTLSListen returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.TLSListen, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetTLSListen() bool {
+	return v.Worker.TLSListen
+}
+
+// GetTLSAdvertised returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.TLSAdvertised, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetTLSAdvertised() bool {
+	return v.Worker.TLSAdvertised
+}
+
+// GetPortRange returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.PortRange, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetPortRange() *PortRange {
+	return v.Worker.PortRange
+}
+
+// GetWildcardDomain returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.WildcardDomain, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetWildcardDomain() *string {
+	return v.Worker.WildcardDomain
+}
+
+// GetWildcardTrafficPort returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.WildcardTrafficPort, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetWildcardTrafficPort() *int {
+	return v.Worker.WildcardTrafficPort
+}
+
+// GetAcceptedTraffics returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.AcceptedTraffics, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetAcceptedTraffics() []string {
+	return v.Worker.AcceptedTraffics
+}
+
+// GetFilteredAppsOnly returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.FilteredAppsOnly, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetFilteredAppsOnly() bool {
+	return v.Worker.FilteredAppsOnly
+}
+
+// GetAppFilters returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.AppFilters, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetAppFilters() []AppFilter {
+	return v.Worker.AppFilters
+}
+
+// GetAvailableSlots returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.AvailableSlots, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetAvailableSlots() *int {
+	return v.Worker.AvailableSlots
+}
+
+// GetOccupiedSlots returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.OccupiedSlots, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetOccupiedSlots() int {
+	return v.Worker.OccupiedSlots
+}
+
+// GetNodes returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Nodes, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetNodes() int { return v.Worker.Nodes }
+
+// GetInstances returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Instances, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetInstances() []WorkerInstancesWorkerInstance {
+	return v.Worker.Instances
+}
+
+// GetWarnings returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Warnings, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetWarnings() []WorkerWarningsWorkerWarning {
+	return v.Worker.Warnings
+}
+
+// GetLastSeenAt returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.LastSeenAt, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetLastSeenAt() *time.Time {
+	return v.Worker.LastSeenAt
+}
+
+// GetCreatedAt returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.CreatedAt, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetCreatedAt() time.Time {
+	return v.Worker.CreatedAt
+}
+
+// GetUpdatedAt returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.UpdatedAt, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetUpdatedAt() time.Time {
+	return v.Worker.UpdatedAt
+}
+
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) UnmarshalJSON(b []byte) error {
+
+	if string(b) == "null" {
+		return nil
+	}
+
+	var firstPass struct {
+		*retireWorkerRetireWorkerRetireWorkerPayloadWorker
+		graphql.NoUnmarshalJSON
+	}
+	firstPass.retireWorkerRetireWorkerRetireWorkerPayloadWorker = v
+
+	err := json.Unmarshal(b, &firstPass)
+	if err != nil {
+		return err
+	}
+
+	err = json.Unmarshal(
+		b, &v.Worker)
+	if err != nil {
+		return err
+	}
+	return nil
+}
+
+type __premarshalretireWorkerRetireWorkerRetireWorkerPayloadWorker struct {
+	ID string `json:"id"`
+
+	RowID string `json:"rowId"`
+
+	Authority string `json:"authority"`
+
+	Status string `json:"status"`
+
+	StatusChangedAt *time.Time `json:"statusChangedAt"`
+
+	StatusReason *string `json:"statusReason"`
+
+	StatusExplanation string `json:"statusExplanation"`
+
+	Held bool `json:"held"`
+
+	Mirrored bool `json:"mirrored"`
+
+	Cordoned bool `json:"cordoned"`
+
+	Cordon *Cordon `json:"cordon"`
+
+	CanTakeApp bool `json:"canTakeApp"`
+
+	DiscoverySources []string `json:"discoverySources"`
+
+	DirectOnly bool `json:"directOnly"`
+
+	Hostname string `json:"hostname"`
+
+	APIPort int `json:"apiPort"`
+
+	Protocol string `json:"protocol"`
+
+	FrontendMode string `json:"frontendMode"`
+
+	TLSListen bool `json:"tlsListen"`
+
+	TLSAdvertised bool `json:"tlsAdvertised"`
+
+	PortRange *PortRange `json:"portRange"`
+
+	WildcardDomain *string `json:"wildcardDomain"`
+
+	WildcardTrafficPort *int `json:"wildcardTrafficPort"`
+
+	AcceptedTraffics []string `json:"acceptedTraffics"`
+
+	FilteredAppsOnly bool `json:"filteredAppsOnly"`
+
+	AppFilters []AppFilter `json:"appFilters"`
+
+	AvailableSlots *int `json:"availableSlots"`
+
+	OccupiedSlots int `json:"occupiedSlots"`
+
+	Nodes int `json:"nodes"`
+
+	Instances []WorkerInstancesWorkerInstance `json:"instances"`
+
+	Warnings []WorkerWarningsWorkerWarning `json:"warnings"`
+
+	LastSeenAt *time.Time `json:"lastSeenAt"`
+
+	CreatedAt time.Time `json:"createdAt"`
+
+	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) MarshalJSON() ([]byte, error) {
+	premarshaled, err := v.__premarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(premarshaled)
+}
+
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) __premarshalJSON() (*__premarshalretireWorkerRetireWorkerRetireWorkerPayloadWorker, error) {
+	var retval __premarshalretireWorkerRetireWorkerRetireWorkerPayloadWorker
+
+	retval.ID = v.Worker.ID
+	retval.RowID = v.Worker.RowID
+	retval.Authority = v.Worker.Authority
+	retval.Status = v.Worker.Status
+	retval.StatusChangedAt = v.Worker.StatusChangedAt
+	retval.StatusReason = v.Worker.StatusReason
+	retval.StatusExplanation = v.Worker.StatusExplanation
+	retval.Held = v.Worker.Held
+	retval.Mirrored = v.Worker.Mirrored
+	retval.Cordoned = v.Worker.Cordoned
+	retval.Cordon = v.Worker.Cordon
+	retval.CanTakeApp = v.Worker.CanTakeApp
+	retval.DiscoverySources = v.Worker.DiscoverySources
+	retval.DirectOnly = v.Worker.DirectOnly
+	retval.Hostname = v.Worker.Hostname
+	retval.APIPort = v.Worker.APIPort
+	retval.Protocol = v.Worker.Protocol
+	retval.FrontendMode = v.Worker.FrontendMode
+	retval.TLSListen = v.Worker.TLSListen
+	retval.TLSAdvertised = v.Worker.TLSAdvertised
+	retval.PortRange = v.Worker.PortRange
+	retval.WildcardDomain = v.Worker.WildcardDomain
+	retval.WildcardTrafficPort = v.Worker.WildcardTrafficPort
+	retval.AcceptedTraffics = v.Worker.AcceptedTraffics
+	retval.FilteredAppsOnly = v.Worker.FilteredAppsOnly
+	retval.AppFilters = v.Worker.AppFilters
+	retval.AvailableSlots = v.Worker.AvailableSlots
+	retval.OccupiedSlots = v.Worker.OccupiedSlots
+	retval.Nodes = v.Worker.Nodes
+	retval.Instances = v.Worker.Instances
+	retval.Warnings = v.Worker.Warnings
+	retval.LastSeenAt = v.Worker.LastSeenAt
+	retval.CreatedAt = v.Worker.CreatedAt
+	retval.UpdatedAt = v.Worker.UpdatedAt
+	return &retval, nil
+}
 
 // uncordonWorkerResponse is returned by uncordonWorker on success.
 type uncordonWorkerResponse struct {
@@ -1010,11 +1797,332 @@ func (v *uncordonWorkerResponse) GetUncordonWorker() uncordonWorkerUncordonWorke
 // The answer to `uncordonWorker`.
 type uncordonWorkerUncordonWorkerUncordonWorkerPayload struct {
 	// The worker, now without a cordon.
-	Worker Worker `json:"worker"`
+	Worker uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker `json:"worker"`
 }
 
 // GetWorker returns uncordonWorkerUncordonWorkerUncordonWorkerPayload.Worker, and is useful for accessing the field via an interface.
-func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayload) GetWorker() Worker { return v.Worker }
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayload) GetWorker() uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker {
+	return v.Worker
+}
+
+// uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker includes the requested fields of the GraphQL type Worker.
+// The GraphQL type's documentation follows.
+//
+// One proxy worker of the fleet.
+type uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker struct {
+	Worker `json:"-"`
+}
+
+// GetID returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.ID, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetID() string { return v.Worker.ID }
+
+// GetRowID returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.RowID, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetRowID() string {
+	return v.Worker.RowID
+}
+
+// GetAuthority returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Authority, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetAuthority() string {
+	return v.Worker.Authority
+}
+
+// GetStatus returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Status, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetStatus() string {
+	return v.Worker.Status
+}
+
+// GetStatusChangedAt returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.StatusChangedAt, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetStatusChangedAt() *time.Time {
+	return v.Worker.StatusChangedAt
+}
+
+// GetStatusReason returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.StatusReason, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetStatusReason() *string {
+	return v.Worker.StatusReason
+}
+
+// GetStatusExplanation returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.StatusExplanation, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetStatusExplanation() string {
+	return v.Worker.StatusExplanation
+}
+
+// GetHeld returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Held, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetHeld() bool {
+	return v.Worker.Held
+}
+
+// GetMirrored returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Mirrored, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetMirrored() bool {
+	return v.Worker.Mirrored
+}
+
+// GetCordoned returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Cordoned, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetCordoned() bool {
+	return v.Worker.Cordoned
+}
+
+// GetCordon returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Cordon, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetCordon() *Cordon {
+	return v.Worker.Cordon
+}
+
+// GetCanTakeApp returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.CanTakeApp, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetCanTakeApp() bool {
+	return v.Worker.CanTakeApp
+}
+
+// GetDiscoverySources returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.DiscoverySources, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetDiscoverySources() []string {
+	return v.Worker.DiscoverySources
+}
+
+// GetDirectOnly returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.DirectOnly, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetDirectOnly() bool {
+	return v.Worker.DirectOnly
+}
+
+// GetHostname returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Hostname, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetHostname() string {
+	return v.Worker.Hostname
+}
+
+// GetAPIPort returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.APIPort, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetAPIPort() int {
+	return v.Worker.APIPort
+}
+
+// GetProtocol returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Protocol, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetProtocol() string {
+	return v.Worker.Protocol
+}
+
+// GetFrontendMode returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.FrontendMode, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetFrontendMode() string {
+	return v.Worker.FrontendMode
+}
+
+// GetTLSListen returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.TLSListen, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetTLSListen() bool {
+	return v.Worker.TLSListen
+}
+
+// GetTLSAdvertised returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.TLSAdvertised, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetTLSAdvertised() bool {
+	return v.Worker.TLSAdvertised
+}
+
+// GetPortRange returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.PortRange, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetPortRange() *PortRange {
+	return v.Worker.PortRange
+}
+
+// GetWildcardDomain returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.WildcardDomain, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetWildcardDomain() *string {
+	return v.Worker.WildcardDomain
+}
+
+// GetWildcardTrafficPort returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.WildcardTrafficPort, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetWildcardTrafficPort() *int {
+	return v.Worker.WildcardTrafficPort
+}
+
+// GetAcceptedTraffics returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.AcceptedTraffics, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetAcceptedTraffics() []string {
+	return v.Worker.AcceptedTraffics
+}
+
+// GetFilteredAppsOnly returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.FilteredAppsOnly, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetFilteredAppsOnly() bool {
+	return v.Worker.FilteredAppsOnly
+}
+
+// GetAppFilters returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.AppFilters, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetAppFilters() []AppFilter {
+	return v.Worker.AppFilters
+}
+
+// GetAvailableSlots returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.AvailableSlots, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetAvailableSlots() *int {
+	return v.Worker.AvailableSlots
+}
+
+// GetOccupiedSlots returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.OccupiedSlots, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetOccupiedSlots() int {
+	return v.Worker.OccupiedSlots
+}
+
+// GetNodes returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Nodes, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetNodes() int {
+	return v.Worker.Nodes
+}
+
+// GetInstances returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Instances, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetInstances() []WorkerInstancesWorkerInstance {
+	return v.Worker.Instances
+}
+
+// GetWarnings returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Warnings, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetWarnings() []WorkerWarningsWorkerWarning {
+	return v.Worker.Warnings
+}
+
+// GetLastSeenAt returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.LastSeenAt, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetLastSeenAt() *time.Time {
+	return v.Worker.LastSeenAt
+}
+
+// GetCreatedAt returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.CreatedAt, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetCreatedAt() time.Time {
+	return v.Worker.CreatedAt
+}
+
+// GetUpdatedAt returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.UpdatedAt, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetUpdatedAt() time.Time {
+	return v.Worker.UpdatedAt
+}
+
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) UnmarshalJSON(b []byte) error {
+
+	if string(b) == "null" {
+		return nil
+	}
+
+	var firstPass struct {
+		*uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker
+		graphql.NoUnmarshalJSON
+	}
+	firstPass.uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker = v
+
+	err := json.Unmarshal(b, &firstPass)
+	if err != nil {
+		return err
+	}
+
+	err = json.Unmarshal(
+		b, &v.Worker)
+	if err != nil {
+		return err
+	}
+	return nil
+}
+
+type __premarshaluncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker struct {
+	ID string `json:"id"`
+
+	RowID string `json:"rowId"`
+
+	Authority string `json:"authority"`
+
+	Status string `json:"status"`
+
+	StatusChangedAt *time.Time `json:"statusChangedAt"`
+
+	StatusReason *string `json:"statusReason"`
+
+	StatusExplanation string `json:"statusExplanation"`
+
+	Held bool `json:"held"`
+
+	Mirrored bool `json:"mirrored"`
+
+	Cordoned bool `json:"cordoned"`
+
+	Cordon *Cordon `json:"cordon"`
+
+	CanTakeApp bool `json:"canTakeApp"`
+
+	DiscoverySources []string `json:"discoverySources"`
+
+	DirectOnly bool `json:"directOnly"`
+
+	Hostname string `json:"hostname"`
+
+	APIPort int `json:"apiPort"`
+
+	Protocol string `json:"protocol"`
+
+	FrontendMode string `json:"frontendMode"`
+
+	TLSListen bool `json:"tlsListen"`
+
+	TLSAdvertised bool `json:"tlsAdvertised"`
+
+	PortRange *PortRange `json:"portRange"`
+
+	WildcardDomain *string `json:"wildcardDomain"`
+
+	WildcardTrafficPort *int `json:"wildcardTrafficPort"`
+
+	AcceptedTraffics []string `json:"acceptedTraffics"`
+
+	FilteredAppsOnly bool `json:"filteredAppsOnly"`
+
+	AppFilters []AppFilter `json:"appFilters"`
+
+	AvailableSlots *int `json:"availableSlots"`
+
+	OccupiedSlots int `json:"occupiedSlots"`
+
+	Nodes int `json:"nodes"`
+
+	Instances []WorkerInstancesWorkerInstance `json:"instances"`
+
+	Warnings []WorkerWarningsWorkerWarning `json:"warnings"`
+
+	LastSeenAt *time.Time `json:"lastSeenAt"`
+
+	CreatedAt time.Time `json:"createdAt"`
+
+	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) MarshalJSON() ([]byte, error) {
+	premarshaled, err := v.__premarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(premarshaled)
+}
+
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) __premarshalJSON() (*__premarshaluncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker, error) {
+	var retval __premarshaluncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker
+
+	retval.ID = v.Worker.ID
+	retval.RowID = v.Worker.RowID
+	retval.Authority = v.Worker.Authority
+	retval.Status = v.Worker.Status
+	retval.StatusChangedAt = v.Worker.StatusChangedAt
+	retval.StatusReason = v.Worker.StatusReason
+	retval.StatusExplanation = v.Worker.StatusExplanation
+	retval.Held = v.Worker.Held
+	retval.Mirrored = v.Worker.Mirrored
+	retval.Cordoned = v.Worker.Cordoned
+	retval.Cordon = v.Worker.Cordon
+	retval.CanTakeApp = v.Worker.CanTakeApp
+	retval.DiscoverySources = v.Worker.DiscoverySources
+	retval.DirectOnly = v.Worker.DirectOnly
+	retval.Hostname = v.Worker.Hostname
+	retval.APIPort = v.Worker.APIPort
+	retval.Protocol = v.Worker.Protocol
+	retval.FrontendMode = v.Worker.FrontendMode
+	retval.TLSListen = v.Worker.TLSListen
+	retval.TLSAdvertised = v.Worker.TLSAdvertised
+	retval.PortRange = v.Worker.PortRange
+	retval.WildcardDomain = v.Worker.WildcardDomain
+	retval.WildcardTrafficPort = v.Worker.WildcardTrafficPort
+	retval.AcceptedTraffics = v.Worker.AcceptedTraffics
+	retval.FilteredAppsOnly = v.Worker.FilteredAppsOnly
+	retval.AppFilters = v.Worker.AppFilters
+	retval.AvailableSlots = v.Worker.AvailableSlots
+	retval.OccupiedSlots = v.Worker.OccupiedSlots
+	retval.Nodes = v.Worker.Nodes
+	retval.Instances = v.Worker.Instances
+	retval.Warnings = v.Worker.Warnings
+	retval.LastSeenAt = v.Worker.LastSeenAt
+	retval.CreatedAt = v.Worker.CreatedAt
+	retval.UpdatedAt = v.Worker.UpdatedAt
+	return &retval, nil
+}
 
 // watchEventsResponse is returned by watchEvents on success.
 type watchEventsResponse struct {
@@ -1033,11 +2141,150 @@ func (v *watchEventsResponse) GetWorkerChanged() watchEventsWorkerChangedWorkerC
 // An event of any kind, with its worker.
 type watchEventsWorkerChangedWorkerChangedPayload struct {
 	// What happened.
-	Event Event `json:"event"`
+	Event watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent `json:"event"`
 }
 
 // GetEvent returns watchEventsWorkerChangedWorkerChangedPayload.Event, and is useful for accessing the field via an interface.
-func (v *watchEventsWorkerChangedWorkerChangedPayload) GetEvent() Event { return v.Event }
+func (v *watchEventsWorkerChangedWorkerChangedPayload) GetEvent() watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent {
+	return v.Event
+}
+
+// watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent includes the requested fields of the GraphQL type WorkerEvent.
+// The GraphQL type's documentation follows.
+//
+// One durable entry of the event log.
+type watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent struct {
+	Event `json:"-"`
+}
+
+// GetCursor returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.Cursor, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetCursor() string {
+	return v.Event.Cursor
+}
+
+// GetKind returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.Kind, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetKind() string {
+	return v.Event.Kind
+}
+
+// GetWorkerID returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.WorkerID, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetWorkerID() string {
+	return v.Event.WorkerID
+}
+
+// GetAuthority returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.Authority, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetAuthority() string {
+	return v.Event.Authority
+}
+
+// GetPreviousStatus returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.PreviousStatus, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetPreviousStatus() *string {
+	return v.Event.PreviousStatus
+}
+
+// GetStatus returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.Status, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetStatus() string {
+	return v.Event.Status
+}
+
+// GetReason returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.Reason, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetReason() *string {
+	return v.Event.Reason
+}
+
+// GetSource returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.Source, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetSource() *string {
+	return v.Event.Source
+}
+
+// GetChangedFields returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.ChangedFields, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetChangedFields() []string {
+	return v.Event.ChangedFields
+}
+
+// GetNote returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.Note, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetNote() *string {
+	return v.Event.Note
+}
+
+// GetOccurredAt returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.OccurredAt, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetOccurredAt() time.Time {
+	return v.Event.OccurredAt
+}
+
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) UnmarshalJSON(b []byte) error {
+
+	if string(b) == "null" {
+		return nil
+	}
+
+	var firstPass struct {
+		*watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent
+		graphql.NoUnmarshalJSON
+	}
+	firstPass.watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent = v
+
+	err := json.Unmarshal(b, &firstPass)
+	if err != nil {
+		return err
+	}
+
+	err = json.Unmarshal(
+		b, &v.Event)
+	if err != nil {
+		return err
+	}
+	return nil
+}
+
+type __premarshalwatchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent struct {
+	Cursor string `json:"cursor"`
+
+	Kind string `json:"kind"`
+
+	WorkerID string `json:"workerId"`
+
+	Authority string `json:"authority"`
+
+	PreviousStatus *string `json:"previousStatus"`
+
+	Status string `json:"status"`
+
+	Reason *string `json:"reason"`
+
+	Source *string `json:"source"`
+
+	ChangedFields []string `json:"changedFields"`
+
+	Note *string `json:"note"`
+
+	OccurredAt time.Time `json:"occurredAt"`
+}
+
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) MarshalJSON() ([]byte, error) {
+	premarshaled, err := v.__premarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(premarshaled)
+}
+
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) __premarshalJSON() (*__premarshalwatchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent, error) {
+	var retval __premarshalwatchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent
+
+	retval.Cursor = v.Event.Cursor
+	retval.Kind = v.Event.Kind
+	retval.WorkerID = v.Event.WorkerID
+	retval.Authority = v.Event.Authority
+	retval.PreviousStatus = v.Event.PreviousStatus
+	retval.Status = v.Event.Status
+	retval.Reason = v.Event.Reason
+	retval.Source = v.Event.Source
+	retval.ChangedFields = v.Event.ChangedFields
+	retval.Note = v.Event.Note
+	retval.OccurredAt = v.Event.OccurredAt
+	return &retval, nil
+}
 
 // The mutation executed by cordonWorker.
 const cordonWorker_Operation = `

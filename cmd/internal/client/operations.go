@@ -57,7 +57,7 @@ func (c *Client) EventCursor(ctx context.Context) (string, error) {
 
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	data, err := getStatus(ctx, c)
-	return data.DiscoveryStatus, err
+	return data.DiscoveryStatus.Status, err
 }
 
 func (c *Client) Refresh(ctx context.Context, force bool) (Refresh, error) {
@@ -68,15 +68,15 @@ func (c *Client) Refresh(ctx context.Context, force bool) (Refresh, error) {
 // Cordon lasts until it is lifted if expiresAt is nil.
 func (c *Client) Cordon(ctx context.Context, authority, reason string, expiresAt *time.Time) (Worker, error) {
 	data, err := cordonWorker(ctx, c, authority, reason, expiresAt)
-	return data.CordonWorker.Worker, err
+	return data.CordonWorker.Worker.Worker, err
 }
 
 func (c *Client) Uncordon(ctx context.Context, authority string) (Worker, error) {
 	data, err := uncordonWorker(ctx, c, authority)
-	return data.UncordonWorker.Worker, err
+	return data.UncordonWorker.Worker.Worker, err
 }
 
 func (c *Client) Retire(ctx context.Context, authority string) (Worker, error) {
 	data, err := retireWorker(ctx, c, authority)
-	return data.RetireWorker.Worker, err
+	return data.RetireWorker.Worker.Worker, err
 }

@@ -50,7 +50,7 @@ func (c *Client) Watch(ctx context.Context, w Watch, log *slog.Logger, handle fu
 				if err := json.Unmarshal(data, &next); err != nil {
 					return err
 				}
-				if err := handle(next.WorkerChanged.Event); err != nil {
+				if err := handle(next.WorkerChanged.Event.Event); err != nil {
 					return err
 				}
 				w.After = next.WorkerChanged.Event.Cursor

@@ -13,14 +13,9 @@ func changedColumns(from, to domain.Row) []column {
 	columns := []column{}
 	before := map[string]any{"status": from.Status, "nodes": from.Nodes, "available_slots": from.AvailableSlots}
 	after := map[string]any{"status": to.Status, "nodes": to.Nodes, "available_slots": to.AvailableSlots}
-	for i := range reflect.TypeFor[domain.Spec]().NumField() {
-		// Changing one field alone makes Diff give that field's name.
-		changed := from.Spec
-		now, next := reflect.ValueOf(from.Spec).Field(i), reflect.ValueOf(to.Spec).Field(i)
-		reflect.ValueOf(&changed).Elem().Field(i).Set(next)
-		for _, name := range from.Spec.Diff(changed) {
-			before[name], after[name] = cell(now), cell(next)
-		}
+	for field, value := range reflect.ValueOf(from.Spec).Fields() {
+		name := field.Tag.Get("name")
+		before[name], after[name] = cell(value), cell(reflect.ValueOf(to.Spec).FieldByIndex(field.Index))
 	}
 	for _, name := range from.Diff(to) {
 		columns = append(columns, column{name, fmt.Sprint(before[name]), fmt.Sprint(after[name])})

@@ -11,10 +11,8 @@ import (
 	"github.com/appproxy-discovery/rollcall/adapters/bunstore"
 	"github.com/appproxy-discovery/rollcall/adapters/redis"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/terminal"
+	"github.com/appproxy-discovery/rollcall/domain/liveness"
 )
-
-// backendAITimeout is how long Backend.AI's coordinator, by default, trusts a heartbeat.
-const backendAITimeout = 30 * time.Second
 
 func (e *exam) checkDatabase(ctx context.Context) {
 	vouched := e.checkLiveness(ctx)
@@ -51,15 +49,15 @@ func (e *exam) checkLiveness(ctx context.Context) map[string]bool {
 	if !e.Attach {
 		return nil
 	}
-	liveness, err := redis.NewLiveness(e.BackendAIRedis)
-	var ages map[string]time.Duration
+	table, err := redis.NewLiveness(e.BackendAIRedis)
+	var ages liveness.LastSeen
 	if err == nil {
-		e.Close(liveness)
-		ages, err = liveness.Ages(ctx)
+		e.Close(table)
+		ages, err = table.Ages(ctx)
 	}
 	vouched := map[string]bool{}
-	for authority, age := range ages {
-		if age < backendAITimeout {
+	for authority := range ages {
+		if ages.State(authority) == liveness.Live {
 			vouched[authority] = true
 		}
 	}
