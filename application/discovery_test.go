@@ -91,6 +91,26 @@ func TestGoodbyeDoesNotOvertakeItsReplacement(t *testing.T) {
 	})
 }
 
+func TestSlowReadOfAListingDelaysNoHint(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *fleet) {
+		f.announce("replaced/1", "polite/1")
+		f.registry.Delete("replaced/1")
+		f.link.readTakes.Store(int64(1500 * time.Millisecond))
+		f.background(func(ctx context.Context) { _, _ = f.Refresh(ctx, false) })
+		f.wait(time.Second)
+		f.link.readTakes.Store(int64(time.Millisecond))
+		f.announce("replaced/2")
+		f.withdraw("polite/1")
+		f.wait(10 * time.Millisecond)
+		f.expect("polite", discovered, unregistered)
+		f.wait(time.Second)
+		f.expect("replaced", discovered)
+		if got := f.worker("replaced").Instances; len(got) != 1 || got[0].InstanceID != "replaced/2" {
+			t.Errorf("instances = %+v, want only the new one", got)
+		}
+	})
+}
+
 func TestGoodbyeEndsTheInstanceInEveryBackend(t *testing.T) {
 	withFleet(t, func(t *testing.T, f *fleet) {
 		etcd := memory.NewRegistry(domain.SourceEtcd)

@@ -16,6 +16,7 @@ import (
 //
 // Add no key, here or in its parts: a coordinator of release 1 drops those that it
 // does not know when it rewrites a worker. Use a new table or a nullable column.
+// [storedSpec] has the one exception.
 type workerDocument struct {
 	ID              uuid.UUID          `json:"id"`
 	Status          domain.Status      `json:"status"`
@@ -91,7 +92,7 @@ func decodeWorker(authority string, text []byte, row *storedSpec) (domain.Worker
 	}
 	w := domain.Worker{
 		ID: d.ID, Authority: authority, Status: d.Status, StatusReason: d.StatusReason, StatusChangedAt: timeOf(d.StatusChangedAt),
-		Spec: d.Spec.completedFrom(row).spec(), Nodes: d.Nodes, Sources: d.Sources, LastSeenAt: timeOf(d.LastSeenAt),
+		Spec: d.Spec.completed(text, row).spec(), Nodes: d.Nodes, Sources: d.Sources, LastSeenAt: timeOf(d.LastSeenAt),
 		Mirrored: d.Mirrored, RetiredIDs: d.RetiredIDs, DepartedIDs: d.DepartedIDs,
 		CreatedAt: timeOf(d.CreatedAt), UpdatedAt: timeOf(d.UpdatedAt),
 	}
@@ -104,7 +105,7 @@ func decodeWorker(authority string, text []byte, row *storedSpec) (domain.Worker
 			Labels: i.Labels, Spec: w.Spec, RegisteredAt: timeOf(i.RegisteredAt),
 		}
 		if i.Spec != nil {
-			record.Spec = i.Spec.completedFrom(row).spec()
+			record.Spec = i.Spec.completed(text, row).spec()
 		}
 		w.Instances = append(w.Instances, domain.Instance{
 			Record: record, Source: i.Source, Backend: i.Backend, FirstSeenAt: timeOf(i.FirstSeenAt), LastSeenAt: timeOf(i.LastSeenAt),

@@ -16,7 +16,8 @@ func keysOf(prefix string, of reflect.Type) (keys []string) {
 		return keysOf(prefix, of.Elem())
 	case reflect.Struct:
 		for field := range of.Fields() {
-			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "-" {
+			if _, inColumn := field.Tag.Lookup("added"); !inColumn {
+				key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 				keys = append(append(keys, prefix+key), keysOf(prefix+key+".", field.Type)...)
 			}
 		}

@@ -116,7 +116,7 @@ func (p *postgres) openPool(connections int, settings string) *bun.DB {
 
 func applying(settings string) func(context.Context, *pgx.Conn) error {
 	return func(ctx context.Context, conn *pgx.Conn) error {
-		if _, ok := ctx.Deadline(); !ok { // a pool connects on behalf of nobody
+		if _, ok := ctx.Deadline(); !ok { // a pool may connect in the background, with no deadline
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, connectTimeout)
 			defer cancel()

@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// Once we have the log we wait only briefly for anybody else, well below the
-	// second after which PostgreSQL would pick Backend.AI as a deadlock's victim.
-	// The load is planned once, and must still go by key when a table that was empty
-	// then has grown.
+	// The lock timeout for the rest of the transaction is well below the second after
+	// which PostgreSQL would abort Backend.AI's transaction to break a deadlock. The
+	// planner's settings make the prepared load use indexes, even if the tables were
+	// empty when it was planned.
 	lockLogSQL = `SELECT name, head, epoch, clock_timestamp(), set_config('lock_timeout', '250ms', true),
 			set_config('plan_cache_mode', 'force_generic_plan', true),
 			(SELECT count(set_config('enable_' || plan, 'off', true)) FROM unnest('{seqscan,hashjoin,mergejoin,material}'::text[]) plan)

@@ -1,6 +1,7 @@
 package bunstore
 
 import (
+	"bytes"
 	"database/sql"
 	"database/sql/driver"
 	"reflect"
@@ -17,8 +18,8 @@ import (
 // spec's columns in workers, and its JSON in a [workerDocument]. Reading, writing,
 // the fingerprint and the check of Backend.AI's columns all follow from it.
 //
-// The JSON can gain no key, so a new field is tagged json:"-". Its column is then
-// its only copy, for the worker and for each of its instances.
+// Tag a new field added:"", and give its key no omitempty. An older coordinator
+// drops the key when it rewrites a worker, and the column then stands in for it.
 type storedSpec struct {
 	Hostname            string              `json:"host"`
 	APIPort             int                 `json:"api"`
@@ -53,15 +54,17 @@ func (s *storedSpec) spec() (spec domain.Spec) {
 	return spec
 }
 
-// columnsOutsideJSON are those of the fields tagged json:"-".
-var columnsOutsideJSON = slices.DeleteFunc(slices.Clone(columnsOf[storedSpec]()), func(column *schema.Field) bool {
-	return column.StructField.Tag.Get("json") != "-"
+var addedColumns = slices.DeleteFunc(slices.Clone(columnsOf[storedSpec]()), func(column *schema.Field) bool {
+	_, added := column.StructField.Tag.Lookup("added")
+	return !added
 })
 
-// completedFrom adds to a spec from JSON what only the workers row has.
-func (s *storedSpec) completedFrom(row *storedSpec) *storedSpec {
-	for _, column := range columnsOutsideJSON {
-		column.Value(reflect.ValueOf(s).Elem()).Set(column.Value(reflect.ValueOf(row).Elem()))
+// completed takes from row each added field whose key the document lacks.
+func (s *storedSpec) completed(document []byte, row *storedSpec) *storedSpec {
+	for _, column := range addedColumns {
+		if !bytes.Contains(document, []byte(`"`+column.StructField.Tag.Get("json")+`":`)) {
+			column.Value(reflect.ValueOf(s).Elem()).Set(column.Value(reflect.ValueOf(row).Elem()))
+		}
 	}
 	return s
 }

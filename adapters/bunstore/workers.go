@@ -72,7 +72,7 @@ func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
 func (r workerRepository) page(ctx context.Context, query domain.WorkerQuery) (workers []domain.Worker, more bool, err error) {
 	var rows []joinedRows
 	q := r.matching(query.Filter).ColumnExpr("r.authority AS name, w.id, w.updated_at, w.occupied_slots").Apply(r.withState).Apply(r.withFilters)
-	for _, column := range columnsOutsideJSON {
+	for _, column := range addedColumns {
 		q.ColumnExpr("w.?", column.SQLName)
 	}
 	if err := paged(ordered(q, query), query.Offset, query.Limit).Scan(ctx, &rows); err != nil {
@@ -175,14 +175,12 @@ func (r workerRepository) overlaps(ctx context.Context, authorities []string, li
 }
 
 func (r workerRepository) count(ctx context.Context) (c domain.WorkerCounts, err error) {
-	q := r.db.NewSelect().Model((*stateRow)(nil))
-	for _, condition := range []string{
-		"status = 'ALIVE'", "status = 'LOST'", "status = 'TERMINATED'", "cordoned", "status = 'ALIVE' AND mirrored",
-		"status = 'ALIVE' AND NOT mirrored AND source_bits = ?", "status = 'ALIVE' AND NOT mirrored AND source_bits & ? = 0",
-	} {
-		q.ColumnExpr("count(*) FILTER (WHERE "+condition+")", sourceBits(domain.SourceDirect))
-	}
-	err = q.Scan(ctx, &c.Alive, &c.Lost, &c.Terminated, &c.Cordoned, &c.Mirrored, &c.DirectOnly, &c.DiscoveredOnly)
+	err = r.db.NewSelect().Model((*stateRow)(nil)).ColumnExpr(`count(*) FILTER (WHERE status = 'ALIVE'),
+		count(*) FILTER (WHERE status = 'LOST'), count(*) FILTER (WHERE status = 'TERMINATED'),
+		count(*) FILTER (WHERE cordoned), count(*) FILTER (WHERE status = 'ALIVE' AND mirrored),
+		count(*) FILTER (WHERE status = 'ALIVE' AND NOT mirrored AND source_bits = ?0),
+		count(*) FILTER (WHERE status = 'ALIVE' AND NOT mirrored AND source_bits & ?0 = 0)`, sourceBits(domain.SourceDirect)).
+		Scan(ctx, &c.Alive, &c.Lost, &c.Terminated, &c.Cordoned, &c.Mirrored, &c.DirectOnly, &c.DiscoveredOnly)
 	c.Both = c.Alive - c.Mirrored - c.DirectOnly - c.DiscoveredOnly
 	return c, err
 }

@@ -11,15 +11,16 @@ import (
 //
 // A registry that was disturbed may have lost the records of live workers. So for
 // one Grace (--loss-grace) after each disturbance it is in doubt, and an instance
-// whose record is missing or silent is Held: it goes on counting. A worker is
-// shown as held while that is true of all its instances in registries.
+// whose record is missing or silent is Held: it goes on counting. The API calls a
+// worker held while it has such an instance, and no Live one in any registry.
 // Trust.disturbance lists the disturbances.
 //
-// A Held instance is Live again as soon as its record is back, or has changed if it
-// was silent. Otherwise it is let go, and its worker turns LOST, at the first of:
+// A Held instance is Live again once its record is back; a record with no TTL or
+// lease must also have changed. Otherwise it is let go at the first of these, and
+// its worker turns LOST unless another instance counts:
 //
 //   - the end of its hold, unless a later disturbance has renewed the doubt;
-//   - the end of its fourth hold (maxHolds), whatever the doubt;
+//   - the end of its fourth hold under one leader (maxHolds), whatever the doubt;
 //   - its goodbye;
 //   - a forced refresh, which calls Trust.EndHold.
 //

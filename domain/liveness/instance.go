@@ -34,11 +34,14 @@ func (s State) String() string {
 	return [...]string{"unknown", "live", "suspect", "held", "stale", "unusable", "ended"}[s]
 }
 
-// expiryMargin puts the read after a record's expiry, not in a race with it.
-const expiryMargin = 5 * time.Millisecond
-
-// afterGoodbye is the order of a goodbye, which no reading outranks.
-const afterGoodbye = math.MaxUint64
+const (
+	// expiryMargin puts the read after a record's expiry, not in a race with it.
+	expiryMargin = 5 * time.Millisecond
+	// suspectFor is when a Suspect is read again if no probe has settled it.
+	suspectFor = time.Second
+	// afterGoodbye is the order of a goodbye, which no reading outranks.
+	afterGoodbye = math.MaxUint64
+)
 
 // Instance is one record in one registry. There is one for each worker, so it
 // keeps no spec: the digest tells when the record must be decoded again.
@@ -121,8 +124,8 @@ func Unlisted(order uint64) Instance { return Instance{order: order} }
 // Stored returns a Live instance that an earlier leader left in the database.
 func Stored(authority string) Instance { return Instance{state: Live, authority: authority} }
 
-// RestoreStale applies an earlier leader's mark. If that leader died before it
-// could end the instance, the next reading does.
+// RestoreStale makes the instance Stale, as an earlier leader had marked it. If it
+// is also still stored as live, the next reading ends it in the database.
 func (i *Instance) RestoreStale(beat int64) { i.state, i.beat = Stale, beat }
 
 // State returns the present state.
@@ -285,11 +288,10 @@ func (i *Instance) Goodbye(authority string) Effects {
 	return i.becomeEnded()
 }
 
-// becomeSuspect leaves a Held instance as it is until the probe. Any other is due
-// at once, so that it is read again if the probe fails.
+// becomeSuspect leaves a Held instance as it is until the probe.
 func (i *Instance) becomeSuspect(silent bool, now time.Time) {
 	if i.silent = silent; i.state != Held {
-		i.state, i.deadline = Suspect, now
+		i.state, i.deadline = Suspect, now.Add(suspectFor)
 	}
 }
 

@@ -131,14 +131,14 @@ func TestTransitions(t *testing.T) {
 		"an unlisted record is only read":      {live, listed(5, false, false), Live, Effects{Read: true}, second(1) + ttl + expiryMargin},
 		"an older absence is void":             {live, absent(0), Live, Effects{}, second(1) + ttl + expiryMargin},
 		"a probe alone ends nothing":           {live, probed(10, trusted), Live, Effects{}, second(1) + ttl + expiryMargin},
-		"absence alone ends nothing":           {live, absent(10), Suspect, Effects{}, second(10)},
+		"absence alone ends nothing":           {live, absent(10), Suspect, Effects{}, second(11)},
 		"a mended record starts to count":      {unusable, read(edited(timed(2, 1)), "a"), Live, seen, second(2) + ttl + expiryMargin},
 		"a bad record goes without evidence":   {unusable, absent(10), Ended, Effects{}, never},
 
 		"a trusted registry ends a suspect":      {suspect, probed(10, trusted), Ended, missing, never},
 		"a registry in doubt holds it":           {suspect, probed(10, doubtUntil(100)), Held, Effects{}, second(100)},
-		"an unavailable one decides nothing":     {suspect, probed(10, down), Suspect, Effects{}, second(10)},
-		"a probe from before the read is void":   {suspect, probed(9, trusted), Suspect, Effects{}, second(10)},
+		"an unavailable one decides nothing":     {suspect, probed(10, down), Suspect, Effects{}, second(11)},
+		"a probe from before the read is void":   {suspect, probed(9, trusted), Suspect, Effects{}, second(11)},
 		"a record that is back clears a suspect": {suspect, read(timed(11, 1), "a"), Live, Effects{}, second(11) + ttl + expiryMargin},
 
 		"a record that is back ends a hold":        {held, read(timed(50, 50), "a"), Live, Effects{Heartbeat: true}, second(50) + ttl + expiryMargin},
@@ -162,7 +162,7 @@ func TestTransitions(t *testing.T) {
 
 		"an unchanged untimed record keeps its deadline": {ageing, read(untimed(300, 1), "a"), Live, Effects{}, second(301)},
 		"a changed one is timed afresh, on our clock":    {ageing, read(untimed(300, -9999), "a"), Live, Effects{Heartbeat: true}, second(600)},
-		"at its deadline it is a suspect":                {ageing, read(untimed(301, 1), "a"), Suspect, Effects{}, second(301)},
+		"at its deadline it is a suspect":                {ageing, read(untimed(301, 1), "a"), Suspect, Effects{}, second(302)},
 		"silence in a trusted registry is staleness":     {silent, probed(301, trusted), Stale, expired, never},
 		"silence in a registry in doubt is held":         {silent, probed(301, doubtUntil(350)), Held, Effects{}, second(350)},
 		"a stale record stays stale":                     {stale, read(untimed(900, 1), "a"), Stale, Effects{}, never},

@@ -62,18 +62,22 @@ func (t *Tracker) onHint(hint ports.Hint) {
 		e := t.entry(beat.InstanceID)
 		t.apply(e, e.Beaten(beat.HeartbeatAt))
 	}
-	for _, id := range hint.Touched {
-		e := t.entry(id)
-		t.apply(e, e.Touched())
-	}
+	t.touched(hint.Touched)
 	t.onGoodbyes(hint.Goodbyes)
 
 	// A read that an earlier hint asked for may find the replacement that keeps the
 	// worker ALIVE, so a goodbye is not committed before it.
-	if r := &t.reader; r.running != nil || len(r.pending) > 0 {
-		r.next.goodbyes = append(r.next.goodbyes, hint.Goodbyes...)
+	if r := &t.reader; r.running || len(r.pending) > 0 {
+		r.goodbyes = append(r.goodbyes, hint.Goodbyes...)
 	} else {
 		t.queueGoodbyes(hint.Goodbyes)
+	}
+}
+
+func (t *Tracker) touched(ids []string) {
+	for _, id := range ids {
+		e := t.entry(id)
+		t.apply(e, e.Touched())
 	}
 }
 

@@ -101,9 +101,7 @@ func (t *Tracker) startListing(ctx context.Context) time.Duration {
 			t.send(pageListed(page))
 			return nil
 		})
-		if ctx.Err() == nil {
-			t.send(listingEnded{order, err})
-		}
+		t.send(listingEnded{order, err})
 	})
 	return idle
 }
@@ -113,7 +111,7 @@ func (t *Tracker) onPage(page pageListed) {
 	running.changed = append(running.changed, t.found(ports.Reading(page), running.startedAt)...)
 }
 
-func (t *Tracker) onListingEnded(end listingEnded) {
+func (t *Tracker) onListingEnded(ctx context.Context, end listingEnded) {
 	l, running := &t.lister, t.lister.running
 	if end.err != nil {
 		t.finishListing(end.err)
@@ -121,17 +119,13 @@ func (t *Tracker) onListingEnded(end listingEnded) {
 	}
 	t.decoded(running.changed)
 	running.changed, l.order = nil, max(l.order, uint64(end.order))
-	needsReading := running.forced
+	unlisted := &round{forced: running.forced, finish: t.finishListing}
 	for id, e := range t.entries {
 		if e.Listed(l.order, e.listing == l.number, running.forced).Read {
-			t.reader.pending[id], needsReading = struct{}{}, true
+			unlisted.ids = append(unlisted.ids, id)
 		}
 	}
-	if needsReading {
-		t.reader.next.listing = running
-	} else {
-		t.finishListing(nil)
-	}
+	t.startRound(ctx, unlisted)
 }
 
 func (t *Tracker) finishListing(err error) {

@@ -20,14 +20,15 @@ const (
 	deadlineTick = 20 * time.Millisecond
 )
 
-// reader is the state of a tracker's reads by name. One round runs at a time.
+// reader is the state of the reads that hints and deadlines ask for. One round of
+// them runs at a time, beside any of a listing.
 type reader struct {
-	// pending and next gather the next round, which does not start before retryAt.
-	pending map[string]struct{}
-	next    round
-	retryAt time.Time
-	retry   pace.Backoff
-	running *round
+	// pending and goodbyes gather the next round, which does not start before retryAt.
+	pending  map[string]struct{}
+	goodbyes []domain.Goodbye
+	retryAt  time.Time
+	retry    pace.Backoff
+	running  bool
 }
 
 func newReader() reader {
@@ -40,28 +41,33 @@ type round struct {
 	ids []string
 	// suspects has the order of the reading that made each one.
 	suspects map[*entry]uint64
-	// goodbyes and listing wait for the round's end.
-	goodbyes []domain.Goodbye
-	listing  *listing
+	// forced ends any hold.
+	forced bool
+	finish func(error)
 }
-
-func (r *round) forced() bool { return r.listing != nil && r.listing.forced }
 
 type (
 	recordsRead struct {
 		ports.Reading
+		round   *round
 		ids     []string
 		askedAt time.Time
 	}
-	readingEnded   struct{ err error }
-	registryProbed struct{ trust liveness.Trust }
+	readingEnded struct {
+		round *round
+		err   error
+	}
+	registryProbed struct {
+		round *round
+		trust liveness.Trust
+	}
 )
 
 // startReading starts a round if one is due, and returns when to be called again.
 func (t *Tracker) startReading(ctx context.Context) time.Duration {
 	r, now := &t.reader, time.Now()
 	switch {
-	case r.running != nil:
+	case r.running:
 		return idle
 	case now.Before(r.retryAt):
 		return r.retryAt.Sub(now)
@@ -69,33 +75,45 @@ func (t *Tracker) startReading(ctx context.Context) time.Duration {
 	for e := t.schedule.takeDue(now); e != nil; e = t.schedule.takeDue(now) {
 		r.pending[e.id] = struct{}{}
 	}
-	if len(r.pending)+len(r.next.goodbyes) == 0 && r.next.listing == nil {
+	if len(r.pending)+len(r.goodbyes) == 0 {
 		if len(t.schedule) == 0 {
 			return idle
 		}
 		return max(t.schedule[0].Deadline().Sub(now), deadlineTick)
 	}
-	ids := slices.Collect(maps.Keys(r.pending))
-	r.running = &round{ids: ids, suspects: map[*entry]uint64{}, goodbyes: r.next.goodbyes, listing: r.next.listing}
-	r.pending, r.next = map[string]struct{}{}, round{}
-	t.observers.Go(func() {
-		if err := t.read(ctx, ids); ctx.Err() == nil {
-			t.send(readingEnded{err})
-		}
-	})
+	ids, goodbyes := slices.Collect(maps.Keys(r.pending)), r.goodbyes
+	r.pending, r.goodbyes, r.running = map[string]struct{}{}, nil, true
+	t.startRound(ctx, &round{ids: ids, finish: func(err error) { t.finishReading(ids, goodbyes, err) }})
 	return idle
 }
 
-func (t *Tracker) read(ctx context.Context, ids []string) error {
-	for chunk := range slices.Chunk(ids, maxRead) {
-		askedAt := time.Now()
-		reading, err := t.backend.registry.Read(ctx, chunk)
-		if err != nil {
-			return fmt.Errorf("read records: %w", err)
-		}
-		t.send(recordsRead{reading, chunk, askedAt})
+// finishReading logs no failure: the probes and listings report why a registry fails.
+func (t *Tracker) finishReading(ids []string, goodbyes []domain.Goodbye, err error) {
+	r := &t.reader
+	r.running = false
+	t.queueGoodbyes(goodbyes)
+	if err == nil {
+		r.retry.Reset()
+		return
 	}
-	return nil
+	r.retryAt = time.Now().Add(r.retry.Next())
+	t.touched(ids)
+}
+
+func (t *Tracker) startRound(ctx context.Context, r *round) {
+	r.suspects = map[*entry]uint64{}
+	t.observers.Go(func() {
+		for ids := range slices.Chunk(r.ids, maxRead) {
+			askedAt := time.Now()
+			reading, err := t.backend.registry.Read(ctx, ids)
+			if err != nil {
+				t.send(readingEnded{r, fmt.Errorf("read records: %w", err)})
+				return
+			}
+			t.send(recordsRead{reading, r, ids, askedAt})
+		}
+		t.send(readingEnded{round: r})
+	})
 }
 
 func (t *Tracker) onRecordsRead(read recordsRead) {
@@ -110,50 +128,26 @@ func (t *Tracker) onRecordsRead(read recordsRead) {
 			t.apply(e, e.Absent(uint64(read.Order), time.Now()))
 		}
 		if e.AwaitsProbe() {
-			t.reader.running.suspects[e] = uint64(read.Order)
+			read.round.suspects[e] = uint64(read.Order)
 		}
 	}
 }
 
 func (t *Tracker) onReadingEnded(ctx context.Context, end readingEnded) {
-	if running := t.reader.running; end.err != nil || len(running.suspects) == 0 && !running.forced() {
-		t.finishRound(end.err)
-		return
+	if r := end.round; end.err != nil || len(r.suspects) == 0 && !r.forced {
+		r.finish(end.err)
+	} else {
+		t.observers.Go(func() { t.send(registryProbed{r, t.backend.probe(ctx)}) })
 	}
-	t.observers.Go(func() {
-		if trust := t.backend.probe(ctx); ctx.Err() == nil {
-			t.send(registryProbed{trust})
-		}
-	})
 }
 
 func (t *Tracker) onProbed(probe registryProbed) {
-	trust := probe.trust
-	if t.reader.running.forced() && trust.Failure == nil {
+	if probe.round.forced && probe.trust.Failure == nil {
 		t.backend.update((*liveness.Trust).EndHold)
-		trust.EndHold()
+		probe.trust.EndHold()
 	}
-	for e, order := range t.reader.running.suspects {
-		t.apply(e, e.Probed(order, trust, time.Now()))
+	for e, order := range probe.round.suspects {
+		t.apply(e, e.Probed(order, probe.trust, time.Now()))
 	}
-	t.finishRound(trust.Failure)
-}
-
-// finishRound logs no failure: the probes and listings report why a registry fails.
-func (t *Tracker) finishRound(err error) {
-	r, done := &t.reader, t.reader.running
-	r.running = nil
-	t.queueGoodbyes(done.goodbyes)
-	if done.listing != nil {
-		t.finishListing(err)
-	}
-	if err == nil {
-		r.retry.Reset()
-		return
-	}
-	r.retryAt = time.Now().Add(r.retry.Next())
-	for _, id := range done.ids {
-		e := t.entry(id)
-		t.apply(e, e.Touched())
-	}
+	probe.round.finish(probe.trust.Failure)
 }

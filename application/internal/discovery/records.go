@@ -63,7 +63,7 @@ func (t *Tracker) decoded(records []decodedRecord) {
 		e.listing = t.lister.number
 		effects := e.Decoded(d.Record, authority, d.foundAt)
 		if t.apply(e, effects); effects.Seen {
-			t.Queue.Seen(d.instance, saveListener{t, e.refused})
+			t.Queue.Seen(d.instance, t)
 		}
 	}
 }

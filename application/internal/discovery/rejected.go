@@ -54,15 +54,11 @@ type saveEnded struct {
 	refusal error
 }
 
-// saveListener passes on a refusal, and a success only if it follows one.
-type saveListener struct {
-	tracker    *Tracker
-	wasRefused bool
-}
-
-func (l saveListener) Saved(id string, refusal error) {
-	if refusal != nil || l.wasRefused {
-		l.tracker.send(saveEnded{id, refusal})
+// Saved implements [commit.SaveListener]. A success matters only after a refusal.
+func (t *Tracker) Saved(id string, refusal error) {
+	if refusal != nil || t.everRefused.Load() {
+		t.everRefused.Store(true)
+		t.send(saveEnded{id, refusal})
 	}
 }
 

@@ -3,6 +3,7 @@ package discovery
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/commit"
@@ -38,9 +39,11 @@ type Tracker struct {
 	// peers are the leadership's other trackers, which a goodbye concerns too.
 	peers        []*Tracker
 	observations chan any
-	handled      chan struct{}
+	handled      chan bool
 	stopped      chan struct{}
 	observers    sync.WaitGroup
+	// everRefused is set once the database has refused a record.
+	everRefused atomic.Bool
 
 	entries  map[string]*entry
 	inState  map[liveness.State]int
@@ -75,7 +78,7 @@ func NewTrackers(backends []*Backend, saved ports.LeaderState, config Config) []
 	for _, backend := range backends {
 		t := &Tracker{
 			Config: config, backend: backend,
-			observations: make(chan any), handled: make(chan struct{}), stopped: make(chan struct{}),
+			observations: make(chan any), handled: make(chan bool), stopped: make(chan struct{}),
 			entries: map[string]*entry{}, inState: map[liveness.State]int{}, rejected: map[string]rejection{},
 			lister: newLister(config.PollInterval), reader: newReader(),
 		}
@@ -129,8 +132,10 @@ func (t *Tracker) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case observation := <-t.observations:
-			t.observe(ctx, observation)
-			t.handled <- struct{}{}
+			if ctx.Err() == nil { // or it may only be that a request was cancelled
+				t.observe(ctx, observation)
+			}
+			t.handled <- ctx.Err() == nil
 		case <-wake.C:
 		case <-disturbed:
 			disturbed, t.lister.wanted = t.backend.disturbed.Next(), true
@@ -163,7 +168,7 @@ func (t *Tracker) observe(ctx context.Context, observation any) {
 	case pageListed:
 		t.onPage(o)
 	case listingEnded:
-		together(func() { t.onListingEnded(o) })
+		together(func() { t.onListingEnded(ctx, o) })
 	case recordsRead:
 		together(func() { t.onRecordsRead(o) })
 	case readingEnded:
@@ -178,12 +183,11 @@ func (t *Tracker) observe(ctx context.Context, observation any) {
 }
 
 // send returns once Run has handled the observation, so that an adapter may reuse
-// its slices. It reports false if Run has returned.
+// its slices. It reports false if Run is ending.
 func (t *Tracker) send(observation any) bool {
 	select {
 	case t.observations <- observation:
-		<-t.handled
-		return true
+		return <-t.handled
 	case <-t.stopped:
 		return false
 	}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -64,10 +65,15 @@ func (c *Coordinator) Start(args ...string) {
 	c.Await("the coordinator to be ready", func() bool { return c.Probe("/health/readyz") == http.StatusOK })
 }
 
-// Stop sends SIGTERM, and expects a clean exit.
+// Stop sends SIGTERM, and expects a clean exit and that no library has written past our logger.
 func (c *Coordinator) Stop() {
 	c.t.Helper()
 	Terminate(c.t, c.Process)
+	for line := range strings.Lines(c.Stderr()) {
+		if !strings.HasPrefix(line, "time=") && !strings.HasPrefix(line, `{"time":`) {
+			c.t.Errorf("the coordinator wrote a line that is no log entry: %s", line)
+		}
+	}
 }
 
 // Terminate sends SIGTERM, and expects a clean exit.
