@@ -62,7 +62,8 @@ var addedColumns = slices.DeleteFunc(slices.Clone(columnsOf[storedSpec]()), func
 // completed takes from row each added field whose key the document lacks.
 func (s *storedSpec) completed(document []byte, row *storedSpec) *storedSpec {
 	for _, column := range addedColumns {
-		if !bytes.Contains(document, []byte(`"`+column.StructField.Tag.Get("json")+`":`)) {
+		head, _, _ := bytes.Cut(document, []byte(`,"instances":`)) // a label may have the same key
+		if !bytes.Contains(head, []byte(`"`+column.StructField.Tag.Get("json")+`":`)) {
 			column.Value(reflect.ValueOf(s).Elem()).Set(column.Value(reflect.ValueOf(row).Elem()))
 		}
 	}

@@ -1,4 +1,4 @@
-// Package memory holds a store and a registry that live in one process, for
+// Package memory holds a database and a registry that live in one process, for
 // tests of the application layer and of programs built on it.
 //
 // They pass the same contract suites as the real adapters, use no goroutine or
