@@ -19,7 +19,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-var simulations = flag.Int("simulations", 60, "how many seeds the simulation runs")
+var simulations = flag.Int("simulations", 100, "how many seeds the simulation runs")
 
 // Short timings keep the simulation quick; their ratios are the defaults'.
 const (

@@ -204,7 +204,8 @@ func (i *Instance) renew(r Record, now time.Time) Effects {
 	silent := r.untimed() && !i.changedBy(r)
 	i.note(r)
 	if silent {
-		if i.AwaitsProbe() || i.state == Live && !r.AskedAt.Before(i.deadline) {
+		// An earlier reading moves no deadline, or frequent listings would put it off for ever.
+		if i.silent = true; (i.state == Live || i.state == Suspect) && !r.AskedAt.Before(i.deadline) {
 			i.becomeSuspect(true, now)
 		}
 		return effects
@@ -238,8 +239,9 @@ func (i *Instance) Beaten(heartbeatAt time.Time) Effects {
 func (i *Instance) Touched() Effects { return Effects{Read: i.order != afterGoodbye} }
 
 // Listed observes the end of a complete listing. A scan can miss a key that moves
-// between shards, so a record that was not shown is read by name. A Held one is
-// read when its hold ends, or at once if the listing is forced.
+// between shards, so a record that was not shown is read by name. So is a Suspect,
+// since the listing outranks any probe under way. A Held one is read when its hold
+// ends, or at once if the listing is forced.
 func (i *Instance) Listed(order uint64, shown, forced bool) Effects {
 	switch i.state {
 	case Ended:
@@ -248,7 +250,7 @@ func (i *Instance) Listed(order uint64, shown, forced bool) Effects {
 	case Held:
 		return Effects{Read: forced}
 	default:
-		return Effects{Read: !shown}
+		return Effects{Read: !shown || i.state == Suspect}
 	}
 }
 

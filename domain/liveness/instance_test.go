@@ -107,6 +107,8 @@ func TestTransitions(t *testing.T) {
 		stored   = steps{becomes(Stored("a"))}
 		heldFour = slices.Concat(held, steps{probed(100, doubtUntil(200)), probed(200, doubtUntil(300)), probed(300, doubtUntil(400))})
 	)
+	foundAgain := untimed(310, 1)
+	foundAgain.AskedAt = foundAgain.AskedAt.Add(time.Second / 2)
 	for name, c := range map[string]struct {
 		given    steps
 		when     observation
@@ -135,6 +137,8 @@ func TestTransitions(t *testing.T) {
 		"a mended record starts to count":      {unusable, read(edited(timed(2, 1)), "a"), Live, seen, second(2) + ttl + expiryMargin},
 		"a bad record goes without evidence":   {unusable, absent(10), Ended, Effects{}, never},
 
+		"a listing does not put off its read":    {slices.Concat(silent, steps{absent(310)}), read(foundAgain, "a"), Suspect, Effects{}, second(311)},
+		"a listed suspect is read again":         {silent, listed(301, true, false), Suspect, Effects{Read: true}, second(302)},
 		"a trusted registry ends a suspect":      {suspect, probed(10, trusted), Ended, missing, never},
 		"a registry in doubt holds it":           {suspect, probed(10, doubtUntil(100)), Held, Effects{}, second(100)},
 		"an unavailable one decides nothing":     {suspect, probed(10, down), Suspect, Effects{}, second(11)},
