@@ -2,6 +2,7 @@ package loose
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -9,7 +10,13 @@ import (
 // Enum reads a word, or Python's <AppMode.INFERENCE: 'inference'>, with one of the
 // domain's parsers.
 func Enum[E any](v Value, parse func(string) (E, error)) E {
-	value, err := parse(v.parsed("<").trimmed())
+	word := v.trimmed()
+	if strings.HasPrefix(word, "<") {
+		if member, _ := Parse(word); member.Kind == String {
+			word = member.Text
+		}
+	}
+	value, err := parse(word)
 	if fault, ok := errors.AsType[*domain.FieldError](err); ok {
 		v.Refuse(fault.Problem, fault.Fix)
 	}

@@ -99,8 +99,9 @@ var asInREST = strings.NewReplacer(
 	"proxy_worker.port_proxy.bind_", "", "proxy_worker.", "",
 )
 
+var formats = map[string]func(*testing.T, object) (domain.Record, error){"REST": throughREST, "hash": throughHash, "tree": throughTree, "TOML": throughTOML}
+
 func TestEveryFormatReadsTheSameSpellings(t *testing.T) {
-	formats := map[string]func(*testing.T, object) (domain.Record, error){"REST": throughREST, "hash": throughHash, "tree": throughTree, "TOML": throughTOML}
 	for name, c := range map[string]struct {
 		edits  object
 		faulty string
@@ -146,6 +147,19 @@ func TestEveryFormatReadsTheSameSpellings(t *testing.T) {
 				}
 			} else if fault == nil || asInREST.Replace(fault.Field) != c.faulty {
 				t.Errorf("%s, in %s: error = %v, want a fault in %s", name, format, err, c.faulty)
+			}
+		}
+	}
+}
+
+func TestUnknownWordIsShownWithTheKnownOnes(t *testing.T) {
+	for _, field := range []string{"protocol", "frontend_mode", "accepted_traffics"} {
+		for _, word := range []string{"other", "a<b>", "<placeholder>"} {
+			for format, read := range formats {
+				_, err := read(t, spelled(object{field: word}))
+				if err == nil || !strings.Contains(err.Error(), word) || !strings.Contains(err.Error(), "use one of") {
+					t.Errorf("%s = %q, in %s: error = %v, want that word and the known ones", field, word, format, err)
+				}
 			}
 		}
 	}
