@@ -1,12 +1,14 @@
 package rest
 
 import (
+	"bytes"
 	_ "embed"
 	"fmt"
 	"net/http"
 	"reflect"
 	"strconv"
 	"strings"
+	"sync"
 	"text/template"
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/specwire"
@@ -17,18 +19,27 @@ import (
 var openAPITemplate string
 
 func describe(w http.ResponseWriter, _ *http.Request) error {
-	openAPI, err := template.New("openapi").Funcs(template.FuncMap{"properties": properties}).Parse(openAPITemplate)
+	document, err := openAPIDocument()
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", workerapi.ContentType)
-	// It fails only once the client has gone.
-	_ = openAPI.Execute(w, map[string]any{"Spec": specwire.Fields, "State": workerapi.WorkerState{}, "Replies": map[string]any{
+	_, _ = w.Write(document) // fails only once the client has gone
+	return nil
+}
+
+var openAPIDocument = sync.OnceValues(func() ([]byte, error) {
+	openAPI, err := template.New("openapi").Funcs(template.FuncMap{"properties": properties}).Parse(openAPITemplate)
+	if err != nil {
+		return nil, err
+	}
+	var document bytes.Buffer
+	err = openAPI.Execute(&document, map[string]any{"Spec": specwire.Fields, "State": workerapi.WorkerState{}, "Replies": map[string]any{
 		"Slot": workerapi.Slot{}, "WorkerV1": workerV1{}, "Circuit": circuit{}, "DiscoveryStatus": discoveryStatus{}, "BackendStatus": backendStatus{},
 		"RejectedRecord": rejectedRecord{}, "BareRecord": bareRecord{}, "RefreshResult": refreshResult{}, "Problem": workerapi.Problem{},
 	}})
-	return nil
-}
+	return document.Bytes(), err
+})
 
 // property is one field of a reply, described by its Go type and its tags: doc is
 // its description, and as stands in for its type's name.
