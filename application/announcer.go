@@ -10,17 +10,20 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/announce"
+	"github.com/appproxy-discovery/rollcall/domain"
 )
 
 // ErrHandOver stops [Announcer.Run] without a goodbye, when it is the cause with
-// which the context is cancelled. The worker stays ALIVE for one TTL, in which
-// another process can take its announcement over.
+// which the context is cancelled. The record drops its claim of a keepalive, so
+// the worker stays ALIVE for one TTL, in which another process can take it over.
 var ErrHandOver = errors.New("another process takes the announcement over")
 
 // Announcer makes one worker known for as long as it runs. No failure of a registry
 // or a coordinator stops it: it logs the change once, and retries.
 type Announcer struct {
 	config AnnouncerConfig
+	// withdrawn has the paths of the last instance, if it ended in a failure.
+	withdrawn []announce.Path
 }
 
 // NewAnnouncer returns a [*domain.FieldError] for a config that cannot work. It
@@ -34,29 +37,67 @@ func NewAnnouncer(config AnnouncerConfig) (*Announcer, error) {
 }
 
 // Run announces the worker until ctx ends, then says goodbye and returns nil.
-// That takes 6 s at most, even if nothing answers. Call it once.
+// That takes 6 s at most, even if nothing answers. Call it once. The cause with which
+// ctx is cancelled can be [ErrHandOver], or a [Failure].
 func (a *Announcer) Run(ctx context.Context) error {
 	// A goodbye is final for an id, so each spell of health is a new instance.
 	firstID := a.config.Record.InstanceID
 	runInstance := func(ctx context.Context) {
-		id := cmp.Or(firstID, uuid.NewString())
-		firstID = ""
-		a.runInstance(ctx, id)
+		paths := a.newInstance(cmp.Or(firstID, uuid.NewString()))
+		firstID, a.withdrawn = "", nil
+		if onEach(paths, func(path announce.Path) { keep(ctx, path) }); reasonOf(ctx) != "" {
+			a.withdrawn = paths
+		}
 	}
 	if a.config.Health == nil {
 		runInstance(ctx)
 	} else {
-		announce.WhileHealthy(ctx, a.config.Health, a.config.Heartbeat, a.config.Log, runInstance)
+		a.config.newHealth(a.config.Health).While(ctx, a.config.Log, runInstance)
+	}
+	if reasonOf(ctx) == "" && !errors.Is(context.Cause(ctx), ErrHandOver) {
+		a.Excuse(context.WithoutCancel(ctx))
 	}
 	return nil
 }
 
-// runInstance gives each registry a goroutine, and direct registration one, so that
+// Excuse says that the worker's last failure was the start of a stop that was meant,
+// with a plain goodbye. Run does so itself when it is stopped while the worker is
+// withdrawn. Call it only after Run has returned.
+func (a *Announcer) Excuse(ctx context.Context) {
+	onEach(a.withdrawn, func(path announce.Path) { path.Leave(ctx, "") })
+	a.withdrawn = nil
+}
+
+// onEach gives each registry a goroutine, and direct registration one, so that
 // none waits for another, in life or in saying goodbye.
-func (a *Announcer) runInstance(ctx context.Context, id string) {
+func onEach(paths []announce.Path, do func(announce.Path)) {
+	var running sync.WaitGroup
+	for _, path := range paths {
+		running.Go(func() { do(path) })
+	}
+	running.Wait()
+}
+
+func keep(ctx context.Context, path announce.Path) {
+	if path.Keep(ctx); errors.Is(context.Cause(ctx), ErrHandOver) {
+		path.HandOver(context.WithoutCancel(ctx))
+	} else {
+		path.Leave(context.WithoutCancel(ctx), reasonOf(ctx))
+	}
+}
+
+func reasonOf(ctx context.Context) domain.Reason {
+	withdrawal, _ := errors.AsType[announce.Withdrawal](context.Cause(ctx))
+	return withdrawal.Reason
+}
+
+func (a *Announcer) newInstance(id string) []announce.Path {
 	c := a.config
 	instance := announce.Instance{Record: c.Record, Heartbeat: c.Heartbeat, TTL: c.TTL, Log: c.Log.With("instance", id)}
 	instance.Record.InstanceID = id
+	if c.Keepalive > 0 {
+		instance.Keepalive, instance.Record.Keepalive = c.Keepalive, c.KeepaliveTimeout
+	}
 	if instance.Record.RegisteredAt.IsZero() {
 		instance.Record.RegisteredAt = time.Now()
 	}
@@ -73,15 +114,5 @@ func (a *Announcer) runInstance(ctx context.Context, id string) {
 	default:
 		paths = append(paths, announce.AsFallback(instance, c.Coordinators, outage))
 	}
-
-	var running sync.WaitGroup
-	for _, path := range paths {
-		running.Go(func() {
-			path.Keep(ctx)
-			if !errors.Is(context.Cause(ctx), ErrHandOver) {
-				path.Leave(context.WithoutCancel(ctx))
-			}
-		})
-	}
-	running.Wait()
+	return paths
 }

@@ -34,6 +34,9 @@ const (
 	minHeartbeat = 100 * time.Millisecond
 	// heartbeatsPerTTL lets two heartbeats in a row go astray.
 	heartbeatsPerTTL = 3
+	defaultKeepalive = time.Second
+	// keepalivesPerTimeout leaves time for two misses, and then for the fallback.
+	keepalivesPerTimeout = 4
 )
 
 // AnnouncerConfig describes a worker and where to make it known. It needs a
@@ -53,9 +56,15 @@ type AnnouncerConfig struct {
 	Heartbeat time.Duration
 	// TTL is how long a record outlives its last heartbeat; by default three.
 	TTL time.Duration
-	// Health, if set, is checked every 2 s, or every Heartbeat if that is shorter.
-	// One pass announces the worker, and three failures in a row withdraw it.
-	Health ports.HealthCheck
+	// Keepalive is the time between renewals of the keepalive, by which a death is
+	// noticed long before the TTL. It is 100 ms or more, or negative for none. By default
+	// it is a second or, since a TTL that is set is a chosen tolerance, then none.
+	Keepalive time.Duration
+	// KeepaliveTimeout is how long a keepalive outlasts a renewal; by default four.
+	KeepaliveTimeout time.Duration
+	// Health, if set, must pass for the worker to be announced. HealthPolicy says how.
+	Health       ports.HealthCheck
+	HealthPolicy HealthPolicy
 	// Log defaults to [slog.Default].
 	Log *slog.Logger
 }
@@ -65,6 +74,10 @@ func (c AnnouncerConfig) withDefaults() AnnouncerConfig {
 	c.Record.Labels = maps.Clone(c.Record.Labels)
 	c.Direct = cmp.Or(c.Direct, DirectFallback)
 	c.Heartbeat = cmp.Or(c.Heartbeat, defaultHeartbeat)
+	if c.TTL == 0 || c.KeepaliveTimeout != 0 {
+		c.Keepalive = cmp.Or(c.Keepalive, defaultKeepalive)
+	}
+	c.KeepaliveTimeout = cmp.Or(c.KeepaliveTimeout, keepalivesPerTimeout*max(c.Keepalive, 0))
 	c.TTL = cmp.Or(c.TTL, heartbeatsPerTTL*c.Heartbeat)
 	c.Log = cmp.Or(c.Log, slog.Default()).With("authority", c.Record.Authority)
 	return c
@@ -76,6 +89,10 @@ func (c AnnouncerConfig) validate() error {
 		return refuse("heartbeat", fmt.Sprintf("%v is too short", c.Heartbeat), fmt.Sprintf("use %v or more", minHeartbeat))
 	case c.TTL <= c.Heartbeat:
 		return refuse("ttl", fmt.Sprintf("%v must exceed the heartbeat interval %v", c.TTL, c.Heartbeat), "raise ttl or lower heartbeat")
+	case c.Keepalive > 0 && c.Keepalive < minHeartbeat:
+		return refuse("keepalive", fmt.Sprintf("%v is too short", c.Keepalive), fmt.Sprintf("use %v or more", minHeartbeat))
+	case c.Keepalive > 0 && c.KeepaliveTimeout <= c.Keepalive:
+		return refuse("keepalive-timeout", fmt.Sprintf("%v must exceed the keepalive interval %v", c.KeepaliveTimeout, c.Keepalive), "use about four keepalives")
 	case c.Direct != DirectAlways && c.Direct != DirectFallback && c.Direct != DirectNever:
 		return refuse("direct-registration", domain.Excerpt(string(c.Direct))+" is not known", "use one of always, fallback, never")
 	case c.Direct == DirectAlways && len(c.Coordinators) == 0:
@@ -85,5 +102,5 @@ func (c AnnouncerConfig) validate() error {
 	}
 	record := c.Record
 	record.InstanceID = cmp.Or(record.InstanceID, uuid.Nil.String())
-	return record.Validate()
+	return cmp.Or(c.HealthPolicy.validate(), record.Validate())
 }

@@ -40,6 +40,12 @@ type CoordinatorConfig struct {
 	Liveness ports.BackendAILiveness
 	Circuits ports.CircuitReader
 
+	// Prober, if set, lets the leader probe the workers that run no announcer, and those
+	// that also heartbeat to Backend.AI.
+	Prober ports.Prober
+	// ProbeInterval stretches to keep to 1,000 requests a second.
+	ProbeInterval, ProbeTimeout time.Duration
+
 	// PollInterval is the time between full listings.
 	PollInterval time.Duration
 	// StaleAfter is how long a record with no TTL or lease may keep one heartbeat.
@@ -61,6 +67,8 @@ type CoordinatorConfig struct {
 func (c CoordinatorConfig) withDefaults() CoordinatorConfig {
 	c.ServiceGroup = cmp.Or(c.ServiceGroup, domain.DefaultServiceGroup)
 	c.PollInterval = cmp.Or(c.PollInterval, DefaultPollInterval)
+	c.ProbeInterval = cmp.Or(c.ProbeInterval, DefaultProbeInterval)
+	c.ProbeTimeout = cmp.Or(c.ProbeTimeout, DefaultProbeTimeout)
 	c.StaleAfter = cmp.Or(c.StaleAfter, DefaultStaleAfter)
 	c.LossGrace = cmp.Or(c.LossGrace, DefaultLossGrace)
 	c.DirectTimeout = cmp.Or(c.DirectTimeout, DefaultDirectTimeout)
@@ -72,12 +80,6 @@ func (c CoordinatorConfig) withDefaults() CoordinatorConfig {
 }
 
 func (c CoordinatorConfig) validate() error {
-	longEnough := func(field string, d time.Duration) error {
-		if d < minInterval {
-			return refuse(field, fmt.Sprintf("%s is too short", d), fmt.Sprintf("use %s or more", minInterval))
-		}
-		return nil
-	}
 	switch {
 	case c.Store == nil:
 		return refuse("database", "is missing", "set Store")
@@ -101,11 +103,20 @@ func (c CoordinatorConfig) validate() error {
 	}
 	return cmp.Or(
 		longEnough("poll-interval", c.PollInterval),
+		longEnough("probe-interval", c.ProbeInterval),
+		longEnough("probe-timeout", c.ProbeTimeout),
 		longEnough("stale-after", c.StaleAfter),
 		longEnough("loss-grace", c.LossGrace),
 		longEnough("direct-timeout", c.DirectTimeout),
 		longEnough("event-retention", c.EventRetention),
 	)
+}
+
+func longEnough(field string, d time.Duration) error {
+	if d < minInterval {
+		return refuse(field, fmt.Sprintf("%s is too short", d), fmt.Sprintf("use %s or more", minInterval))
+	}
+	return nil
 }
 
 func refuse(field, problem, fix string) error {

@@ -58,11 +58,16 @@ func (c *Coordinator) Heartbeat(ctx context.Context, workerID uuid.UUID, instanc
 
 // Deregister is one instance's goodbye. It works in every phase.
 func (c *Coordinator) Deregister(ctx context.Context, workerID uuid.UUID, instanceID string) (domain.Worker, error) {
+	return c.DeregisterFor(ctx, workerID, instanceID, "")
+}
+
+// DeregisterFor is [Coordinator.Deregister] with a [domain.Goodbye.Reason].
+func (c *Coordinator) DeregisterFor(ctx context.Context, workerID uuid.UUID, instanceID string, reason domain.Reason) (domain.Worker, error) {
 	worker, err := c.ownerOf(ctx, workerID, instanceID)
 	if err != nil {
 		return domain.Worker{}, err
 	}
-	goodbye := domain.Goodbye{Authority: worker.Authority, InstanceID: instanceID}
+	goodbye := domain.Goodbye{Authority: worker.Authority, InstanceID: instanceID, Reason: domain.WithdrawalReason(string(reason))}
 	return c.writer.ApplyOne(ctx, c.db, worker.Authority, domain.Intent{Evidence: domain.Evidence{Goodbyes: []domain.Goodbye{goodbye}}})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -64,6 +65,9 @@ func (c *Coordinator) Warnings(ctx context.Context, workers []domain.Worker) ([]
 	warnings := make([][]domain.Warning, len(workers))
 	for i, worker := range workers {
 		warnings[i] = worker.Warnings(overlaps[worker.Authority])
+		if warning, flapping := worker.Flapping(time.Now()); flapping {
+			warnings[i] = append(warnings[i], warning)
+		}
 	}
 	return warnings, nil
 }

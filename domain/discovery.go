@@ -67,7 +67,8 @@ func (BareRecord) Advice() string {
 type Report struct {
 	ServiceGroup string
 	Backends     []BackendStatus
-	// Held lists the workers that are ALIVE only because a registry is in doubt.
+	// Held lists the workers that are ALIVE only because a registry is in doubt, or most
+	// of the fleet fell silent together.
 	Held          []string
 	HeldCount     int
 	Rejected      []RejectedRecord
@@ -97,6 +98,8 @@ type RefreshOutcome struct {
 type WorkerCounts struct {
 	Alive, Lost, Terminated int
 	Cordoned                int
+	// LostUnexpectedly is part of Lost.
+	LostUnexpectedly int
 	// DirectOnly, DiscoveredOnly, Both and Mirrored split the ALIVE workers by
 	// who vouches for them.
 	DirectOnly, DiscoveredOnly, Both, Mirrored int

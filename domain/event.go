@@ -17,7 +17,8 @@ const (
 	SpecEvent EventKind = "SPEC"
 	// CordonEvent is a cordon that was set, replaced, lifted or that expired.
 	CordonEvent EventKind = "CORDON"
-	// InstancesEvent is an instance that came or went and changed no status.
+	// InstancesEvent is an instance that came or went and changed no status, or
+	// word that a loss was meant.
 	InstancesEvent EventKind = "INSTANCES"
 )
 
@@ -34,11 +35,18 @@ const (
 	Recovered Reason = "RECOVERED"
 	// Unregistered is a goodbye from the last instance.
 	Unregistered Reason = "UNREGISTERED"
-	// Missing is the last record gone from its registry, by expiry or deletion.
+	// Missing is the last record gone from its registry, by expiry or deletion, or its
+	// keepalive lapsed.
 	Missing Reason = "MISSING"
 	// HeartbeatExpired is a direct instance, or a record with no TTL or lease,
 	// whose heartbeats stopped.
 	HeartbeatExpired Reason = "HEARTBEAT_EXPIRED"
+	// Refused is an API port on which nothing listens: a crash, or the start of a stop.
+	Refused Reason = "REFUSED"
+	// Unresponsive is a probe that got no answer.
+	Unresponsive Reason = "UNRESPONSIVE"
+	// Unhealthy is a health check that kept failing.
+	Unhealthy Reason = "UNHEALTHY"
 	// Retired is an operator's decision.
 	Retired Reason = "RETIRED"
 	// Mirrored is a status that somebody else wrote.
@@ -60,9 +68,12 @@ type Event struct {
 	Source Source
 	// Fields names what a [SpecEvent] changed.
 	Fields []string
-	// Note says in words what a [CordonEvent] or an [InstancesEvent] did.
+	// Note says in words what a [CordonEvent] or an [InstancesEvent] did, and what was
+	// seen of a worker that turned LOST.
 	Note string
-	At   time.Time
+	// LostUnexpectedly is [Worker.LostUnexpectedly] just after the event.
+	LostUnexpectedly bool
+	At               time.Time
 }
 
 // Change is an event with its worker, which is at least as new as the event.

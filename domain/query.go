@@ -27,10 +27,11 @@ type WorkerFilter struct {
 	Traffics []TrafficKind
 	// Search is part of an authority or hostname, as [strings.ToLower] folds
 	// them. No character in it is special.
-	Search     string
-	Cordoned   *bool
-	CanTakeApp *bool
-	DirectOnly *bool
+	Search           string
+	Cordoned         *bool
+	CanTakeApp       *bool
+	DirectOnly       *bool
+	LostUnexpectedly *bool
 }
 
 // Matches is the definition of the filter, which every database follows.
@@ -41,7 +42,8 @@ func (f WorkerFilter) Matches(w Worker) bool {
 		anyOf(f.Protocols, w.Spec.Protocol) && anyOf(f.FrontendModes, w.Spec.FrontendMode) &&
 		anyOf(f.Traffics, w.Spec.AcceptedTraffics...) &&
 		(strings.Contains(strings.ToLower(w.Authority), search) || strings.Contains(strings.ToLower(w.Spec.Hostname), search)) &&
-		is(f.Cordoned, w.Cordon != nil) && is(f.CanTakeApp, w.CanTakeApp()) && is(f.DirectOnly, w.DirectOnly())
+		is(f.Cordoned, w.Cordon != nil) && is(f.CanTakeApp, w.CanTakeApp()) && is(f.DirectOnly, w.DirectOnly()) &&
+		is(f.LostUnexpectedly, w.LostUnexpectedly())
 }
 
 func anyOf[T comparable](wanted []T, values ...T) bool {

@@ -21,6 +21,10 @@ type Intent struct {
 	Uncordon bool
 	// Retire makes the worker TERMINATED.
 	Retire bool
+	// Probes are the leader's news of the worker's addresses. Unprobed drops all
+	// earlier ones, since nobody would cancel their verdicts.
+	Probes   []ProbeReport
+	Unprobed bool
 }
 
 // Setting is what [Reconcile] needs to know of the world.
@@ -53,6 +57,13 @@ func Reconcile(stored Stored, intent Intent, setting Setting) Outcome {
 		w.RetiredIDs = withIDsOf(w.RetiredIDs, w.Instances)
 	}
 
+	overruled := setting.Shared && before.Status == Lost && stored.Row != nil && stored.Row.Status == Alive
+	w, verdict := w.probed(intent, overruled)
+	if verdict.reason != "" && departure.reason != Unregistered {
+		departure = verdict
+	}
+	departure.outranksBackendAI = departure.outranksBackendAI || verdict.outranksBackendAI
+
 	w, why := judged(w, stored, arrival, departure, setting)
 	if intent.Retire {
 		w.Status, why = Terminated, cause{reason: Retired}
@@ -60,14 +71,22 @@ func Reconcile(stored Stored, intent Intent, setting Setting) Outcome {
 	if w.Status != before.Status {
 		w.StatusReason, w.StatusChangedAt = why.reason, now
 	}
+	w.Probes = w.currentProbes()
+	w = w.accounted(stored, intent.Goodbyes, why, setting)
 	// A row of somebody else's is brought back only by them.
 	if w.Mirrored && before.Mirrored && stored.Row == nil {
 		return saved(Outcome{Worker: w}, before, why, cordonNote, now)
 	}
 
 	outcome := Outcome{Worker: w, Row: wantedRow(w, stored.Row)}
-	if stored.Row == nil || len(stored.Row.Diff(*outcome.Row)) > 0 {
+	if stored.Row == nil {
 		outcome.WriteRow, outcome.Worker.UpdatedAt = true, now
+	} else if columns := stored.Row.Diff(*outcome.Row); len(columns) > 0 {
+		outcome.WriteRow = true
+		// Backend.AI's own timeout writes nothing but the status either.
+		if onlyStatus := w.Mirrored && departure.outranksBackendAI && len(columns) == 1; !onlyStatus {
+			outcome.Worker.UpdatedAt = now
+		}
 	}
 	return saved(outcome, before, why, cordonNote, now)
 }
@@ -115,7 +134,7 @@ func withIDsOf(ids []string, instances []Instance) []string {
 // judged gives the worker the status, spec and owner that its instances call for.
 func judged(w Worker, stored Stored, arrival, departure cause, setting Setting) (Worker, cause) {
 	before := stored.Worker
-	live := w.Instances
+	live := w.CurrentInstances()
 	if len(w.RetiredIDs) > 0 {
 		live = slices.DeleteFunc(slices.Clone(live), func(i Instance) bool { return slices.Contains(w.RetiredIDs, i.InstanceID) })
 	}
@@ -128,9 +147,17 @@ func judged(w Worker, stored Stored, arrival, departure cause, setting Setting) 
 
 	neverOurs := before.Status == "" || before.Mirrored
 	if neverOurs || setting.Shared && setting.BackendAIVouches && len(w.Instances) == 0 {
-		return mirroring(w, stored), cause{reason: Mirrored}
+		if w = mirroring(w, stored); !departure.outranksBackendAI || w.Status != Alive {
+			return w, cause{reason: Mirrored}
+		}
+		w.Status = Lost
+		return w, departure
 	}
 	w.Nodes = 0
+	endedByProbe := len(w.CurrentInstances()) < len(w.Instances) && len(w.RetiredIDs) == 0
+	if setting.Shared && stored.Row != nil && endedByProbe && (w.Status == Lost || setting.BackendAIVouches) {
+		w.Nodes = stored.Row.Nodes // the worker's DELETE may yet take one
+	}
 	w.Mirrored = setting.Shared && len(w.Instances) == 0
 	if w.Status == Alive {
 		w.Status = Lost
@@ -230,16 +257,23 @@ func wantedRow(w Worker, current *Row) *Row {
 func saved(o Outcome, before Worker, why cause, cordonNote string, now time.Time) Outcome {
 	w := o.Worker
 	add := func(e Event) {
-		e.WorkerID, e.Authority, e.To, e.At = w.ID, w.Authority, w.Status, now
+		e.WorkerID, e.Authority, e.To, e.At, e.LostUnexpectedly = w.ID, w.Authority, w.Status, now, w.LostUnexpectedly()
 		if e.Kind != StatusEvent {
 			e.From = w.Status
 		}
 		o.Events = append(o.Events, e)
 	}
 	sameInstances := slices.EqualFunc(before.Instances, w.Instances, Instance.saysTheSame)
-	if w.Status != before.Status {
-		add(Event{Kind: StatusEvent, From: before.Status, Reason: why.reason, Source: why.source})
-	} else if !sameInstances || w.Nodes != before.Nodes {
+	switch {
+	case w.Status != before.Status:
+		event := Event{Kind: StatusEvent, From: before.Status, Reason: why.reason, Source: why.source}
+		if w.hasLoss() {
+			event.Note = w.Loss.Seen
+		}
+		add(event)
+	case before.LostUnexpectedly() && !w.LostUnexpectedly():
+		add(Event{Kind: InstancesEvent, Source: why.source, Note: "the stop was meant: " + w.Loss.Excuse})
+	case !sameInstances || w.Nodes != before.Nodes:
 		add(Event{Kind: InstancesEvent, Source: why.source, Note: instancesNote(w)})
 	}
 	if before.Status != "" {
@@ -251,7 +285,8 @@ func saved(o Outcome, before Worker, why cause, cordonNote string, now time.Time
 		add(Event{Kind: CordonEvent, Note: cordonNote})
 	}
 	o.Save = o.WriteRow || len(o.Events) > 0 || w.Mirrored != before.Mirrored ||
-		!slices.Equal(w.RetiredIDs, before.RetiredIDs) || !slices.Equal(w.DepartedIDs, before.DepartedIDs)
+		!slices.Equal(w.RetiredIDs, before.RetiredIDs) || !slices.Equal(w.DepartedIDs, before.DepartedIDs) ||
+		w.Loss.Excuse != before.Loss.Excuse || !slices.EqualFunc(w.Probes, before.Probes, Probe.equal)
 	return o
 }
 
@@ -259,8 +294,10 @@ func instancesNote(w Worker) string {
 	switch {
 	case w.Mirrored:
 		return fmt.Sprintf("nodes is now %d", w.Nodes)
-	case w.Status != Alive:
+	case w.Status == Terminated:
 		return "a retired instance changed"
+	case w.Status == Lost:
+		return "an instance that no longer counts changed or went"
 	}
 	return fmt.Sprintf("now %s in %s", liveInstances(w.Nodes), sourceList(w.Sources))
 }

@@ -35,6 +35,10 @@ type Record struct {
 	Spec              Spec
 	// RegisteredAt is on the worker's clock, so it only ever breaks ties.
 	RegisteredAt time.Time
+	// Keepalive, if positive, claims that the registry holds a keepalive for as long
+	// as the instance lives, and is how long that outlasts a renewal. The claim
+	// concerns one registry, so it is not stored with a worker.
+	Keepalive time.Duration
 }
 
 // Validate returns a [*FieldError] for the first field that cannot be accepted.

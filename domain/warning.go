@@ -16,13 +16,17 @@ const (
 	PortOverlap WarningCode = "PORT_OVERLAP"
 	// SpecDisagreement is instances of one worker that announce different specs.
 	SpecDisagreement WarningCode = "SPEC_DISAGREEMENT"
+	// Unreachable is an ALIVE worker whose probe fails, so that its death would be noticed late.
+	Unreachable WarningCode = "UNREACHABLE"
+	// Flapping is a worker that keeps coming and going; see [Worker.Flapping].
+	Flapping WarningCode = "FLAPPING"
 )
 
 // Warning is something about a worker that an operator should look at.
 type Warning struct {
 	Code    WarningCode
 	Message string
-	// Subjects are the other workers' authorities, or the spec's fields.
+	// Subjects are the other workers' authorities, the spec's fields, or an address.
 	Subjects []string
 }
 
@@ -40,6 +44,17 @@ func (w Worker) Warnings(overlapping []string) []Warning {
 			"Its instances disagree on %s. The newest instance's spec is in use.", strings.Join(fields, ", "),
 		), fields})
 	}
+	for _, probe := range w.Probes {
+		if probe.Problem != "" && w.Status == Alive {
+			warnings = append(warnings, probe.warning())
+		}
+	}
+	if w.Status == Alive && w.Loss.Withdrawn && w.Loss.Excuse == "" && w.Mirrored {
+		warnings = append(warnings, Warning{Code: Unreachable, Message: fmt.Sprintf(
+			"At %s, %s. It is ALIVE because Backend.AI's coordinator has heard from it since. Check the announcer's --health-url.",
+			clock(w.Loss.At), w.Loss.Seen,
+		)})
+	}
 	return warnings
 }
 
@@ -49,10 +64,12 @@ func (w Worker) Explain(held bool) string {
 	switch {
 	case w.Status == Terminated:
 		return "An operator retired it. Only a newly started instance brings it back."
+	case w.hasLoss():
+		return w.Loss.explain()
+	case w.Status == Alive && held && (w.Mirrored || !slices.Contains(w.Sources, SourceDirect) || len(w.Probes) > 0):
+		return "It is missing or silent, but so is most of the fleet, or the registry is in doubt. It stays ALIVE until the hold ends."
 	case w.Mirrored && (w.StatusReason == Mirrored || w.Status == Alive):
 		return "Backend.AI's coordinator, or whoever else owns the row, set this status; rollcall only reports it."
-	case w.Status == Alive && held && !slices.Contains(w.Sources, SourceDirect):
-		return "Its record is missing, but the registry is in doubt, so it stays ALIVE until the hold ends."
 	case w.Status == Alive:
 		return fmt.Sprintf("It has %s in %s.", liveInstances(w.Nodes), sourceList(w.Sources))
 	case w.StatusReason == Unregistered:

@@ -40,6 +40,16 @@ type Worker struct {
 	// outlives its goodbye does not count.
 	DepartedIDs []string
 
+	// Loss is the account of the latest loss, until an instance of ours is back.
+	Loss Loss
+	// LostAt has the times of the last few losses, oldest first.
+	LostAt []time.Time
+	// StoppedAt is when Backend.AI last took a DELETE of the worker, unless it has
+	// started since.
+	StoppedAt time.Time
+	// Probes has an entry for each address that the leader has tried.
+	Probes []Probe
+
 	// OccupiedSlots and OtherFilters are written by Backend.AI or an operator,
 	// never by us.
 	OccupiedSlots int
@@ -84,8 +94,9 @@ func (w Worker) DirectOnly() bool {
 // Disagreements names the spec fields on which the worker's instances differ.
 func (w Worker) Disagreements() []string {
 	var fields []string
-	for i := 1; i < len(w.Instances); i++ {
-		a, b := w.Instances[i-1].Spec, w.Instances[i].Spec
+	instances := w.CurrentInstances()
+	for i := 1; i < len(instances); i++ {
+		a, b := instances[i-1].Spec, instances[i].Spec
 		if a.TraefikMarkerPath == "" || b.TraefikMarkerPath == "" {
 			a.TraefikMarkerPath = b.TraefikMarkerPath
 		}

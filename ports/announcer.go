@@ -29,3 +29,11 @@ type Announcer interface {
 	// back, so that the caller announces at once. It returns when ctx ends.
 	Monitor(ctx context.Context, changed func())
 }
+
+// FailureWithdrawer is an optional part of an [Announcer]. Without it, a worker that
+// has failed is withdrawn with a plain goodbye.
+type FailureWithdrawer interface {
+	// WithdrawFor is [Announcer.Withdraw] with a [domain.Goodbye.Reason]. A plain
+	// goodbye may follow it.
+	WithdrawFor(ctx context.Context, record domain.Record, reason domain.Reason) error
+}

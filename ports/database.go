@@ -73,6 +73,13 @@ type WorkerFinder interface {
 	FindWorker(ctx context.Context, id uuid.UUID) (domain.Worker, error)
 }
 
+// HeartbeatReader is an optional part of a [Database]. Without it, the leader does not
+// probe directly registered instances.
+type HeartbeatReader interface {
+	// DirectHeartbeats returns the latest saved heartbeat of each direct instance.
+	DirectHeartbeats(ctx context.Context) ([]Heartbeat, error)
+}
+
 // Decide says what becomes of one worker. It is pure, and a database may call it
 // more than once.
 type Decide func(domain.Stored) domain.Outcome

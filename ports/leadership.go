@@ -49,6 +49,8 @@ type LeaderState struct {
 	Instances []domain.InstanceRef
 	Backends  []domain.BackendMemory
 	Stale     []domain.StaleVerdict
+	// Probed are the workers that have [domain.Worker.Probes].
+	Probed []string
 	// Progress is, by name, the latest event that each sink has taken.
 	Progress map[string]domain.Cursor
 }

@@ -29,3 +29,11 @@ type Registrar interface {
 	// that the coordinator does not know is no error.
 	Deregister(ctx context.Context, workerID uuid.UUID, instanceID string) error
 }
+
+// FailureDeregistrar is an optional part of a [Registrar].
+type FailureDeregistrar interface {
+	// DeregisterFor is [Registrar.Deregister] with a [domain.Goodbye.Reason]. Only a
+	// coordinator that has understood the reason may get a plain goodbye after it:
+	// Backend.AI's would count that as a second process.
+	DeregisterFor(ctx context.Context, workerID uuid.UUID, instanceID string, reason domain.Reason) (understood bool, err error)
+}

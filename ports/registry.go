@@ -67,6 +67,8 @@ type RawRecord struct {
 	TTL time.Duration
 	// Leased means that the registry removes the record when its lease lapses.
 	Leased bool
+	// Keepalive is the record's claim, as in [domain.Record].
+	Keepalive time.Duration
 	// Content stays usable after the call that delivered it has returned.
 	Content Content
 }

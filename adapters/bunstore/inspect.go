@@ -132,5 +132,5 @@ func (s *Store) loadAll(ctx context.Context) (map[string]*joinedRows, error) {
 	if current.owner == OwnerNobody {
 		return map[string]*joinedRows{}, nil
 	}
-	return s.workers(s.read).all(ctx, current.version != "")
+	return s.workers(s.read).all(ctx, current.version)
 }

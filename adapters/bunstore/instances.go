@@ -34,6 +34,23 @@ func (s *Store) SaveHeartbeats(ctx context.Context, heartbeats []ports.Heartbeat
 	})
 }
 
+// DirectHeartbeats implements [ports.HeartbeatReader].
+func (s *Store) DirectHeartbeats(ctx context.Context) ([]ports.Heartbeat, error) {
+	return request(ctx, s, requestTimeout, func(ctx context.Context) ([]ports.Heartbeat, error) {
+		var rows []instanceRow
+		if err := s.instances(s.lead).selectRefs().Column("heard_at").Where("heard_at IS NOT NULL").Scan(ctx, &rows); err != nil {
+			return nil, err
+		}
+		now, err := s.engine.clock(ctx, s.lead)
+		heartbeats := make([]ports.Heartbeat, len(rows))
+		for i, row := range rows {
+			ref := domain.InstanceRef{Authority: row.Authority, Backend: row.Backend, InstanceID: row.InstanceID}
+			heartbeats[i] = ports.Heartbeat{InstanceRef: ref, Age: now.Sub(row.HeardAt.at)}
+		}
+		return heartbeats, err
+	})
+}
+
 func (r instanceRepository) saveHeartbeats(ctx context.Context, heartbeats []ports.Heartbeat, now time.Time) error {
 	newest := make(map[domain.InstanceRef]*instanceRow, len(heartbeats))
 	for _, h := range heartbeats {

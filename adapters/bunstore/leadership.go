@@ -111,6 +111,9 @@ func (l *leadership) Inherit(ctx context.Context) (ports.LeaderState, error) {
 			state.Instances, err = s.instances(tx).inRegistries(ctx)
 		}
 		if err == nil {
+			state.Probed, err = s.workers(tx).probed(ctx)
+		}
+		if err == nil {
 			state.Now, err = s.engine.clock(ctx, tx)
 		}
 		return state, err

@@ -89,6 +89,9 @@ type stateRow struct {
 	// Fingerprint is that of Backend.AI's rows as the last update found or left them.
 	Fingerprint string `bun:"imprint"`
 	Document    string
+	// Losses and Probes are JSON, and the rest of the worker.
+	Losses, Probes string    `bun:",nullzero"`
+	UnexpectedAt   time.Time `bun:",nullzero"`
 }
 
 type instanceRow struct {
@@ -116,8 +119,9 @@ type eventRow struct {
 	Reason     domain.Reason
 	Source     domain.Source
 	// Fields has spaces between the names.
-	Fields string
-	Note   string
+	Fields     string
+	Note       string
+	Unexpected bool
 }
 
 // logRow is the only row of its table, and every update locks it.

@@ -99,7 +99,7 @@ func newStateRow(w *domain.Worker, fingerprint string) (*stateRow, error) {
 		hash.Write([]byte(row.FoldedHostname))
 		row.HostHash = int64(hash.Sum64())
 	}
-	return row, err
+	return row, cmp.Or(err, row.setDetection(w))
 }
 
 // changeFilters returns the filter rows that the worker will have.

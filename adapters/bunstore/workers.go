@@ -71,7 +71,7 @@ func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
 
 func (r workerRepository) page(ctx context.Context, query domain.WorkerQuery) (workers []domain.Worker, more bool, err error) {
 	var rows []joinedRows
-	q := r.matching(query.Filter).ColumnExpr("r.authority AS name, w.id, w.updated_at, w.occupied_slots").Apply(r.withState).Apply(r.withFilters)
+	q := r.matching(query.Filter).ColumnExpr("r.authority AS name, w.id, w.updated_at, w.occupied_slots").Apply(r.withState, withDetection, r.withFilters)
 	for _, column := range addedColumns {
 		q.ColumnExpr("w.?", column.SQLName)
 	}
@@ -101,6 +101,8 @@ func (r workerRepository) withState(q *bun.SelectQuery) *bun.SelectQuery {
 		Where("i.authority = r.authority").Where("i.seen_at IS NOT NULL OR i.heard_at IS NOT NULL"))
 }
 
+func withDetection(q *bun.SelectQuery) *bun.SelectQuery { return q.ColumnExpr("r.losses, r.probes") }
+
 func (r workerRepository) withFilters(q *bun.SelectQuery) *bun.SelectQuery {
 	return q.ColumnExpr("(?) AS filters", r.db.NewSelect().Model((*filterRow)(nil)).
 		ColumnExpr(r.jsonList+"("+r.jsonObject+"('ID', id, 'Key', property_name, 'Value', property_value))").Where("f.worker = w.id"))
@@ -118,15 +120,19 @@ func (r workerRepository) selectJoined(rows *[]*joinedRows, names bun.Query) *bu
 
 // selectForUpdate also locks the workers rows, where it can.
 func (r workerRepository) selectForUpdate(rows *[]*joinedRows, names bun.Query) *bun.SelectQuery {
-	return r.selectJoined(rows, names).ColumnExpr(r.rowIsBusy + " AS busy")
+	return r.selectJoined(rows, names).Apply(withDetection).ColumnExpr(r.rowIsBusy + " AS busy")
 }
 
-// all loads every worker. migrated is false while only Backend.AI's tables exist.
-func (r workerRepository) all(ctx context.Context, migrated bool) (map[string]*joinedRows, error) {
+// all loads every worker. version is the schema's, and is empty while only
+// Backend.AI's tables exist.
+func (r workerRepository) all(ctx context.Context, version string) (map[string]*joinedRows, error) {
 	var rows []*joinedRows
 	q := r.db.NewSelect().Model(&rows).ColumnExpr("?TableColumns, w.authority AS name").Apply(r.withFilters)
-	if migrated {
+	if version != "" {
 		q = r.selectJoined(&rows, r.db.NewRaw("SELECT authority FROM workers UNION SELECT authority"+r.theirCollation+" FROM rollcall_workers"))
+	}
+	if version >= detectionVersion {
+		q.Apply(withDetection)
 	}
 	err := q.Scan(ctx)
 	return byName(rows), err
@@ -179,8 +185,9 @@ func (r workerRepository) count(ctx context.Context) (c domain.WorkerCounts, err
 		count(*) FILTER (WHERE status = 'LOST'), count(*) FILTER (WHERE status = 'TERMINATED'),
 		count(*) FILTER (WHERE cordoned), count(*) FILTER (WHERE status = 'ALIVE' AND mirrored),
 		count(*) FILTER (WHERE status = 'ALIVE' AND NOT mirrored AND source_bits = ?0),
-		count(*) FILTER (WHERE status = 'ALIVE' AND NOT mirrored AND source_bits & ?0 = 0)`, sourceBits(domain.SourceDirect)).
-		Scan(ctx, &c.Alive, &c.Lost, &c.Terminated, &c.Cordoned, &c.Mirrored, &c.DirectOnly, &c.DiscoveredOnly)
+		count(*) FILTER (WHERE status = 'ALIVE' AND NOT mirrored AND source_bits & ?0 = 0),
+		count(*) FILTER (WHERE `+lostUnexpectedlySQL+`)`, sourceBits(domain.SourceDirect)).
+		Scan(ctx, &c.Alive, &c.Lost, &c.Terminated, &c.Cordoned, &c.Mirrored, &c.DirectOnly, &c.DiscoveredOnly, &c.LostUnexpectedly)
 	c.Both = c.Alive - c.Mirrored - c.DirectOnly - c.DiscoveredOnly
 	return c, err
 }
@@ -200,5 +207,10 @@ func (r workerRepository) drifted(ctx context.Context) (authorities []string, er
 func (r workerRepository) cordonsExpiredBy(ctx context.Context, now time.Time) (authorities []string, err error) {
 	err = r.db.NewSelect().Model((*stateRow)(nil)).Column("authority").
 		Where("cordon_expires_at <= ?", now).Order("cordon_expires_at").Scan(ctx, &authorities)
+	return authorities, err
+}
+
+func (r workerRepository) probed(ctx context.Context) (authorities []string, err error) {
+	err = r.db.NewSelect().Model((*stateRow)(nil)).Column("authority").Where("probes IS NOT NULL").Scan(ctx, &authorities)
 	return authorities, err
 }

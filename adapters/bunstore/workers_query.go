@@ -36,6 +36,7 @@ func (r workerRepository) matching(f domain.WorkerFilter) *bun.SelectQuery {
 	whereIs(q, f.Cordoned, "r.cordoned")
 	whereIs(q, f.CanTakeApp, "r.status = 'ALIVE' AND NOT r.cordoned AND r.traffic_bits <> 0 AND (r.slots = ? OR r.slots > "+occupiedSlotsSQL+")", domain.UnlimitedSlots)
 	whereIs(q, f.DirectOnly, "r.status = 'ALIVE' AND r.source_bits = ?", sourceBits(domain.SourceDirect))
+	whereIs(q, f.LostUnexpectedly, lostUnexpectedlySQL)
 	return q
 }
 

@@ -68,6 +68,18 @@ func (r *Registrar) Deregister(ctx context.Context, workerID uuid.UUID, instance
 	return err
 }
 
+// DeregisterFor implements [ports.FailureDeregistrar].
+func (r *Registrar) DeregisterFor(ctx context.Context, workerID uuid.UUID, instanceID string, reason domain.Reason) (understood bool, err error) {
+	var reply workerapi.Success
+	withdrawal := call(http.MethodDelete, "/api/worker/"+workerID.String(), instanceID)
+	withdrawal.Header.Set(workerapi.ReasonHeader, string(reason))
+	err = r.client.Do(ctx, withdrawal, func(body *json.Decoder) error { return body.Decode(&reply) })
+	if errors.Is(err, domain.ErrNotFound) {
+		return false, nil
+	}
+	return reply.Reason != "", err
+}
+
 func call(method, path, instanceID string) workerapi.Call {
 	header := http.Header{workerapi.InstanceHeader: {instanceID}, "Prefer": {workerapi.PreferMinimal}}
 	return workerapi.Call{Method: method, Path: path, Header: header}

@@ -29,7 +29,8 @@ type Announcer struct {
 	client *client
 	log    *slog.Logger
 
-	mu     sync.Mutex // guards leases
+	mu sync.Mutex // guards leases
+	// leases is keyed by the prefix or the key that each one holds.
 	leases map[string]lease
 }
 
@@ -59,7 +60,7 @@ func (a *Announcer) Announce(ctx context.Context, r domain.Record, ttl time.Dura
 		return err
 	}
 	prefix := a.client.layout.leaves(r.InstanceID)
-	held, renewed := a.leaseOf(r.InstanceID), false
+	held, renewed := a.leaseOf(prefix), false
 	if held.ttl == ttl {
 		if renewed, err = a.client.renew(ctx, held); err != nil {
 			return err
@@ -73,7 +74,7 @@ func (a *Announcer) Announce(ctx context.Context, r domain.Record, ttl time.Dura
 		if held, err = a.client.grant(ctx, ttl); err != nil {
 			return err
 		}
-		a.keep(r.InstanceID, held)
+		a.keep(prefix, held)
 	}
 	return a.write(ctx, prefix, leaves, held)
 }
@@ -113,12 +114,19 @@ func (a *Announcer) write(ctx context.Context, prefix string, leaves []record.Fi
 // Withdraw swaps the record for a goodbye, in one transaction. The goodbye takes
 // over the lease, and so lasts as long as the record would have.
 func (a *Announcer) Withdraw(ctx context.Context, r domain.Record) error {
+	return a.WithdrawFor(ctx, r, "")
+}
+
+// WithdrawFor implements [ports.FailureWithdrawer].
+func (a *Announcer) WithdrawFor(ctx context.Context, r domain.Record, reason domain.Reason) error {
 	if err := record.CheckGoodbye(domain.Goodbye{Authority: r.Authority, InstanceID: r.InstanceID}); err != nil {
 		return err
 	}
-	defer a.keep(r.InstanceID, lease{})
-	if held := a.leaseOf(r.InstanceID); held.id != 0 {
-		if err := a.sayGoodbye(ctx, r, held); !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+	prefix := a.client.layout.leaves(r.InstanceID)
+	defer a.keep(prefix, lease{})
+	defer a.keep(a.client.layout.keepalives+r.InstanceID, lease{})
+	if held := a.leaseOf(prefix); held.id != 0 {
+		if err := a.sayGoodbye(ctx, r, reason, held); !errors.Is(err, rpctypes.ErrLeaseNotFound) {
 			return err
 		}
 	}
@@ -126,30 +134,35 @@ func (a *Announcer) Withdraw(ctx context.Context, r domain.Record) error {
 	if err != nil {
 		return err
 	}
-	return a.sayGoodbye(ctx, r, held)
+	return a.sayGoodbye(ctx, r, reason, held)
 }
 
-func (a *Announcer) sayGoodbye(ctx context.Context, r domain.Record, held lease) error {
+func (a *Announcer) sayGoodbye(ctx context.Context, r domain.Record, reason domain.Reason, held lease) error {
 	layout := a.client.layout
+	giveReason := clientv3.OpDelete(layout.goodbyes + r.InstanceID + reasonLeaf)
+	if reason != "" {
+		giveReason = clientv3.OpPut(layout.goodbyes+r.InstanceID+reasonLeaf, string(reason), clientv3.WithLease(held.id))
+	}
 	_, err := a.client.txn(ctx, "say goodbye", nil, []clientv3.Op{
 		clientv3.OpPut(layout.goodbyes+r.InstanceID, r.Authority, clientv3.WithLease(held.id)),
+		giveReason,
 		clientv3.OpDelete(layout.leaves(r.InstanceID), clientv3.WithPrefix()),
 	})
 	return err
 }
 
-func (a *Announcer) leaseOf(instanceID string) lease {
+func (a *Announcer) leaseOf(key string) lease {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.leases[instanceID]
+	return a.leases[key]
 }
 
-// keep remembers the instance's lease, or forgets it if held is zero.
-func (a *Announcer) keep(instanceID string, held lease) {
+// keep remembers the key's lease, or forgets it if held is zero.
+func (a *Announcer) keep(key string, held lease) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.leases[instanceID] = held; held.id == 0 {
-		delete(a.leases, instanceID)
+	if a.leases[key] = held; held.id == 0 {
+		delete(a.leases, key)
 	}
 }
 

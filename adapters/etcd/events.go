@@ -15,13 +15,18 @@ import (
 // deliverRevision takes the events of one transaction, from one of the watches.
 func (w *watch) deliverRevision(events []*mvccpb.Event) {
 	var h ports.Hint
-	if strings.HasPrefix(string(events[0].Kv.Key), w.layout.goodbyes) {
+	switch key := string(events[0].Kv.Key); {
+	case strings.HasPrefix(key, w.layout.keepalives):
+		for _, event := range events {
+			h.Touched = append(h.Touched, string(event.Kv.Key[len(w.layout.keepalives):]))
+		}
+	case strings.HasPrefix(key, w.layout.goodbyes):
 		for _, event := range events {
 			if isPut(event) {
 				w.addGoodbye(&h, entryOf(event.Kv))
 			}
 		}
-	} else {
+	default:
 		for change := range runs(events, w.instanceOf) {
 			w.addChange(&h, change)
 		}
@@ -34,9 +39,17 @@ func (w *watch) deliverRevision(events []*mvccpb.Event) {
 	}
 }
 
+// addGoodbye takes a goodbye's key, or that of its reason, which comes after it.
 func (w *watch) addGoodbye(h *ports.Hint, e entry) {
-	goodbye := domain.Goodbye{Authority: string(e.value), InstanceID: string(e.key[len(w.layout.goodbyes):])}
-	if record.CheckGoodbye(goodbye) == nil {
+	id, isReason := strings.CutSuffix(string(e.key[len(w.layout.goodbyes):]), reasonLeaf)
+	if isReason {
+		for i, goodbye := range slices.Backward(h.Goodbyes) {
+			if goodbye.InstanceID == id {
+				h.Goodbyes[i].Reason = domain.WithdrawalReason(string(e.value))
+				break
+			}
+		}
+	} else if goodbye := (domain.Goodbye{Authority: string(e.value), InstanceID: id}); record.CheckGoodbye(goodbye) == nil {
 		h.Goodbyes = append(h.Goodbyes, goodbye)
 	}
 }

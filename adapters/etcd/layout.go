@@ -8,17 +8,22 @@ import (
 
 // layout names the keys of one service group.
 type layout struct {
-	records  string
-	goodbyes string
-	marker   string
+	records    string
+	goodbyes   string
+	keepalives string
+	marker     string
 }
+
+// reasonLeaf follows a goodbye's key in that of its reason. Release 1 ignores such a key.
+const reasonLeaf = "/reason"
 
 func newLayout(namespace, group string) layout {
 	root := "/sorna/" + namespace + "/"
 	return layout{
-		records:  root + "ai/backend/service_discovery/" + group + "/",
-		goodbyes: root + "rollcall/" + group + "/goodbye/",
-		marker:   root + "rollcall/" + group + "/marker",
+		records:    root + "ai/backend/service_discovery/" + group + "/",
+		goodbyes:   root + "rollcall/" + group + "/goodbye/",
+		keepalives: root + "rollcall/" + group + "/keepalive/",
+		marker:     root + "rollcall/" + group + "/marker",
 	}
 }
 

@@ -11,13 +11,15 @@ import (
 type lease struct {
 	id  clientv3.LeaseID
 	ttl time.Duration // as asked for
+	// renewals counts those of a keepalive's lease.
+	renewals int
 }
 
 func (c *client) grant(ctx context.Context, ttl time.Duration) (granted lease, err error) {
 	request := &pb.LeaseGrantRequest{TTL: int64((ttl-1)/time.Second + 1)}
 	err = c.do(ctx, "take a lease", func(ctx context.Context) error {
 		response, err := pb.NewLeaseClient(c.conn).LeaseGrant(ctx, request)
-		granted = lease{clientv3.LeaseID(response.GetID()), ttl}
+		granted = lease{id: clientv3.LeaseID(response.GetID()), ttl: ttl}
 		return err
 	})
 	return granted, err

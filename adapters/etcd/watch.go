@@ -21,7 +21,7 @@ const (
 	removalDelay = 75 * time.Millisecond
 )
 
-// Watch follows the records and the goodbyes from now on. Its first hint has the
+// Watch follows records, goodbyes and keepalives from now on. Its first hint has the
 // goodbyes that are still stored. It never resumes: it ends when its connection
 // breaks or goes silent, its member loses the leader, or it falls behind a compaction.
 func (r *Registry) Watch(ctx context.Context, hint func(ports.Hint)) error {
@@ -65,11 +65,15 @@ func (w *watch) receive(ctx context.Context) error {
 			break // Recv has the cause
 		}
 	}
-	for {
+	for created := 0; ; {
 		response, err := stream.Recv()
+		if response.GetCreated() {
+			created++
+		}
 		switch {
 		case err != nil:
 			return err
+		case response.Created && created == len(w.prefixes()): // a role may lack the keepalives, as reading them reports
 		case response.CompactRevision != 0:
 			return fmt.Errorf("etcd has compacted its history up to revision %d", response.CompactRevision)
 		case response.Canceled:
@@ -83,7 +87,9 @@ func (w *watch) receive(ctx context.Context) error {
 	}
 }
 
-func (w *watch) prefixes() []string { return []string{w.layout.goodbyes, w.layout.records} }
+func (w *watch) prefixes() []string {
+	return []string{w.layout.goodbyes, w.layout.records, w.layout.keepalives}
+}
 
 func (w *watch) deliver(ctx context.Context) error {
 	if err := w.start(ctx); err != nil {
@@ -110,7 +116,7 @@ func (w *watch) deliver(ctx context.Context) error {
 	}
 }
 
-// start waits for both watches and gives the first hint. Events until then are
+// start waits for every watch and gives the first hint. Events until then are
 // dropped, since that hint and the listing that it causes cover them.
 func (w *watch) start(ctx context.Context) error {
 	timeout := time.After(2 * requestTimeout)

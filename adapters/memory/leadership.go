@@ -72,6 +72,9 @@ func (l *leadership) Inherit(ctx context.Context) (state ports.LeaderState, err 
 			Backends: slices.Collect(maps.Values(db.backends)), Stale: slices.Collect(maps.Values(db.stale)),
 		}
 		for _, w := range db.all() {
+			if len(w.Probes) > 0 {
+				state.Probed = append(state.Probed, w.Authority)
+			}
 			for _, instance := range w.Instances {
 				if instance.Backend != domain.DirectBackend {
 					state.Instances = append(state.Instances, instance.Ref())

@@ -141,6 +141,9 @@ func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
 			if w.Cordon != nil {
 				counts.Cordoned++
 			}
+			if w.LostUnexpectedly() {
+				counts.LostUnexpectedly++
+			}
 			switch {
 			case w.Status == domain.Lost:
 				counts.Lost++

@@ -30,9 +30,11 @@ type Registry struct {
 
 	mu      sync.Mutex // guards the rest
 	entries map[string]stored
-	life    string
-	order   ports.Order
-	failure error
+	// keepalives has the time at which each one lapses.
+	keepalives map[string]time.Time
+	life       string
+	order      ports.Order
+	failure    error
 }
 
 // Entry is a record as something other than our announcer might write it.
@@ -60,7 +62,7 @@ func (s stored) Decode() (domain.Record, error) {
 func NewRegistry(source domain.Source) *Registry {
 	return &Registry{
 		source: source, address: "memory://" + strings.ToLower(string(source)),
-		entries: map[string]stored{}, life: rand.Text(),
+		entries: map[string]stored{}, keepalives: map[string]time.Time{}, life: rand.Text(),
 	}
 }
 
@@ -101,7 +103,7 @@ func (r *Registry) Delete(instanceID string) {
 func (r *Registry) Flush() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.entries, r.life = map[string]stored{}, rand.Text()
+	r.entries, r.keepalives, r.life = map[string]stored{}, map[string]time.Time{}, rand.Text()
 }
 
 // Fail makes every call return err, until it is called with nil.
@@ -126,7 +128,7 @@ func (r *Registry) locked(ctx context.Context, step func()) error {
 
 func (r *Registry) rawLocked(id string) (ports.RawRecord, bool) {
 	s, found := r.entries[id]
-	raw := ports.RawRecord{InstanceID: id, Digest: s.digest, HeartbeatAt: s.HeartbeatAt, Content: s}
+	raw := ports.RawRecord{InstanceID: id, Digest: s.digest, HeartbeatAt: s.HeartbeatAt, Keepalive: s.Record.Keepalive, Content: s}
 	if !s.expiresAt.IsZero() {
 		if raw.TTL = time.Until(s.expiresAt); raw.TTL <= 0 {
 			delete(r.entries, id)
@@ -199,9 +201,14 @@ func (r *Registry) Announce(ctx context.Context, record domain.Record, ttl time.
 
 // Withdraw implements [ports.Announcer].
 func (r *Registry) Withdraw(ctx context.Context, record domain.Record) error {
+	return r.WithdrawFor(ctx, record, "")
+}
+
+// WithdrawFor implements [ports.FailureWithdrawer].
+func (r *Registry) WithdrawFor(ctx context.Context, record domain.Record, reason domain.Reason) error {
 	return r.locked(ctx, func() {
 		delete(r.entries, record.InstanceID)
-		r.hints.send(ports.Hint{Goodbyes: []domain.Goodbye{{Authority: record.Authority, InstanceID: record.InstanceID}}})
+		r.hints.send(ports.Hint{Goodbyes: []domain.Goodbye{{Authority: record.Authority, InstanceID: record.InstanceID, Reason: reason}}})
 	})
 }
 

@@ -200,6 +200,20 @@ func (s *Store) SaveHeartbeats(ctx context.Context, heartbeats []ports.Heartbeat
 	return err
 }
 
+// DirectHeartbeats implements [ports.HeartbeatReader].
+func (s *Store) DirectHeartbeats(ctx context.Context) ([]ports.Heartbeat, error) {
+	return transact(ctx, s, func(db *database) (heartbeats []ports.Heartbeat, _ error) {
+		for _, w := range db.workers {
+			for _, instance := range w.Instances {
+				if instance.Backend == domain.DirectBackend {
+					heartbeats = append(heartbeats, ports.Heartbeat{InstanceRef: instance.Ref(), Age: time.Since(instance.LastSeenAt)})
+				}
+			}
+		}
+		return heartbeats, nil
+	})
+}
+
 // Board implements [ports.Database].
 func (s *Store) Board(ctx context.Context) (ports.Board, error) {
 	return transact(ctx, s, func(db *database) (ports.Board, error) { return db.board, nil })

@@ -58,7 +58,7 @@ func allTargets(ctx context.Context, coordinator *application.Coordinator) ([]ta
 // targetsOf takes the newest instance's labels for an address that several share.
 func targetsOf(w domain.Worker) (groups []targetGroup) {
 	seen := map[string]bool{}
-	for _, instance := range slices.Backward(w.Instances) {
+	for _, instance := range slices.Backward(w.CurrentInstances()) {
 		address, ok := scrapeAddress(instance.PrometheusAddress, instance.Spec.Hostname)
 		if ok && !seen[address] && !slices.Contains(w.RetiredIDs, instance.InstanceID) {
 			seen[address] = true

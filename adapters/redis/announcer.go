@@ -87,15 +87,20 @@ func (a *Announcer) Announce(ctx context.Context, r domain.Record, ttl time.Dura
 	for _, field := range fields {
 		args = append(args, field.Name, field.Value)
 	}
-	return a.run(ctx, "write the record", announceScript, notice{announceEvent, r.InstanceID, r.Authority}, args...)
+	return a.run(ctx, "write the record", announceScript, notice{announceEvent, r.InstanceID, r.Authority, ""}, args...)
 }
 
 // Withdraw implements [ports.Announcer], in one round trip.
 func (a *Announcer) Withdraw(ctx context.Context, r domain.Record) error {
+	return a.WithdrawFor(ctx, r, "")
+}
+
+// WithdrawFor implements [ports.FailureWithdrawer].
+func (a *Announcer) WithdrawFor(ctx context.Context, r domain.Record, reason domain.Reason) error {
 	if err := record.CheckGoodbye(domain.Goodbye{Authority: r.Authority, InstanceID: r.InstanceID}); err != nil {
 		return err
 	}
-	return a.run(ctx, "say goodbye", withdrawScript, notice{goodbyeEvent, r.InstanceID, r.Authority})
+	return a.run(ctx, "say goodbye", withdrawScript, notice{goodbyeEvent, r.InstanceID, r.Authority, reason})
 }
 
 func (a *Announcer) run(ctx context.Context, action, script string, n notice, args ...any) error {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/record"
+	"github.com/appproxy-discovery/rollcall/domain"
 )
 
 // layout names the keys and channels of one service group.
@@ -34,6 +35,10 @@ var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`
 
 func (l layout) keyPattern() string { return globEscaper.Replace(l.key("")) + "*" }
 
+func (l layout) keepalive(instanceID string) string {
+	return "rollcall." + l.group + ".keepalive." + instanceID
+}
+
 // marker is the nth name that a shard's marker may have.
 func (l layout) marker(n int) string {
 	if n == 0 {
@@ -55,6 +60,8 @@ type notice struct {
 	Event     string `json:"event"`
 	ID        string `json:"id"`
 	Authority string `json:"authority"`
+	// Reason is that of a goodbye.
+	Reason domain.Reason `json:"reason,omitempty"`
 }
 
 const (

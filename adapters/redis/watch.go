@@ -102,7 +102,8 @@ func (r *Registry) hintOf(ctx context.Context, master *goredis.Client, message *
 	if json.Unmarshal([]byte(message.Payload), &n) != nil || !r.client.owns(ctx, master, r.layout.key(n.ID)) {
 		return ports.Hint{}, false
 	}
-	if goodbye := (domain.Goodbye{Authority: n.Authority, InstanceID: n.ID}); n.Event == goodbyeEvent {
+	if n.Event == goodbyeEvent {
+		goodbye := domain.Goodbye{Authority: n.Authority, InstanceID: n.ID, Reason: domain.WithdrawalReason(string(n.Reason))}
 		return ports.Hint{Goodbyes: []domain.Goodbye{goodbye}}, record.CheckGoodbye(goodbye) == nil
 	}
 	return ports.Hint{Touched: []string{n.ID}}, n.ID != ""

@@ -41,10 +41,14 @@ func (a *api) heartbeat(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *api) deregister(w http.ResponseWriter, r *http.Request) error {
-	if _, err := a.forInstance(w, r, a.coordinator.Deregister); err != nil {
+	reason := domain.WithdrawalReason(r.Header.Get(workerapi.ReasonHeader))
+	_, err := a.forInstance(w, r, func(ctx context.Context, workerID uuid.UUID, instanceID string) (domain.Worker, error) {
+		return a.coordinator.DeregisterFor(ctx, workerID, instanceID, reason)
+	})
+	if err != nil {
 		return err
 	}
-	workerapi.Reply(w, http.StatusOK, workerapi.Success{Success: true})
+	workerapi.Reply(w, http.StatusOK, workerapi.Success{Success: true, Reason: reason})
 	return nil
 }
 

@@ -7,6 +7,9 @@
 //
 //	instance.go   [Instance]: one record in one registry
 //	hold.go       [Trust]: why missing instances are held, and when they are let go
+//	keepalive.go  [Keepalive]: records that claim one
+//	probe.go      [Target]: an address that the leader probes
+//	silence.go    [Silence]: when most of the fleet falls silent together
 //	direct.go     [DirectTimer]: instances that heartbeat to a coordinator
 //	backendai.go  [LastSeen]: workers that heartbeat to Backend.AI's coordinator
 //

@@ -21,10 +21,15 @@ import (
 //
 //   - the end of its hold, unless a later disturbance has renewed the doubt;
 //   - the end of its fourth hold under one leader (maxHolds), whatever the doubt;
+//   - if it lacks its keepalive: MaxSilence of a registry that answers, or the lapse
+//     of its keepalive in another registry that is trusted;
 //   - its goodbye;
 //   - a forced refresh, which calls Trust.EndHold.
 //
-// While the registry does not answer, only a goodbye lets anything go.
+// While the registry does not answer, only a goodbye or such a lapse lets anything go.
+//
+// A keepalive that lapses together with most others is held too, in any registry,
+// until MaxSilence after its last renewal: see silence.go.
 
 const (
 	// maxHolds ends an instance even in a registry that is disturbed again and again.
@@ -38,6 +43,8 @@ const (
 // deadline to the end of the hold.
 func (i *Instance) hold(trust Trust, now time.Time) bool {
 	switch {
+	case i.lacksKeepalive():
+		return i.holdLapse(trust, now)
 	case trust.State(now) != InDoubt:
 		return false
 	case i.state == Held && now.Before(i.deadline):
@@ -81,7 +88,12 @@ type Trust struct {
 	HoldUntil  time.Time
 	HoldReason string
 
+	// SilentAt is when a sample of keepalives last showed most of the fleet silent.
+	SilentAt time.Time
+
 	answeredAt time.Time
+	// uptime is a clock that runs only while the registry answers.
+	uptime time.Duration
 	// restoredDoubt is a disturbance that only an earlier leader saw. Its hold
 	// starts at the next answer.
 	restoredDoubt string
@@ -115,11 +127,14 @@ func (t *Trust) Answered(before, identity domain.RegistryIdentity, now time.Time
 	if identity.Name != t.Identity.Name || rewound || identity.Revision > t.Identity.Revision {
 		t.Identity = identity
 	}
+	if gap := now.Sub(t.answeredAt); t.Failure == nil && gap <= stallAfter {
+		t.uptime += gap
+	}
 	t.answeredAt, t.restoredDoubt, t.Failure, t.FailingSince = now, "", nil, time.Time{}
 	if reason != "" {
 		t.HoldUntil, t.HoldReason = now.Add(t.Grace), reason
 	} else if !now.Before(t.HoldUntil) {
-		t.EndHold()
+		t.HoldUntil, t.HoldReason = time.Time{}, ""
 	}
 	return reason != ""
 }
@@ -145,8 +160,8 @@ func (t *Trust) disturbance(identity domain.RegistryIdentity, rewound bool, now 
 	return t.restoredDoubt
 }
 
-// EndHold trusts the registry again.
-func (t *Trust) EndHold() { t.HoldUntil, t.HoldReason = time.Time{}, "" }
+// EndHold trusts the registry again, and its silent fleet to be dead.
+func (t *Trust) EndHold() { t.HoldUntil, t.HoldReason, t.SilentAt = time.Time{}, "", time.Time{} }
 
 // Restore adds what the last leader knew, so that a change of leader neither
 // starts a hold nor cuts one short. clockAhead is the database's clock less ours.

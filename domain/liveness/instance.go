@@ -16,14 +16,17 @@ const (
 	Unknown State = iota
 	// Live means that its record was there when last read.
 	Live
-	// Suspect means that its record is missing or silent, and that the registry
-	// must be probed before anything follows from that.
+	// Suspect means that its record or keepalive is missing, or its record silent, and
+	// that the registry must be probed before anything follows from that.
 	Suspect
-	// Held means that its record is missing or silent while the registry is in doubt.
+	// Held is a Suspect that goes on counting; hold.go says why.
 	Held
 	// Stale means that its record has no TTL or lease and has stopped changing. It
 	// counts again once it changes.
 	Stale
+	// Lapsed means that its record is there, but not the keepalive that it claims. It
+	// counts again once that is back.
+	Lapsed
 	// Unusable means that its record is bare or malformed, and never counted.
 	Unusable
 	// Ended is a tombstone, which keeps an older reading from reviving the instance.
@@ -31,7 +34,7 @@ const (
 )
 
 func (s State) String() string {
-	return [...]string{"unknown", "live", "suspect", "held", "stale", "unusable", "ended"}[s]
+	return [...]string{"unknown", "live", "suspect", "held", "stale", "lapsed", "unusable", "ended"}[s]
 }
 
 const (
@@ -55,6 +58,8 @@ type Instance struct {
 	// only ever compared for equality.
 	beat     int64
 	deadline time.Time
+	// keepalive is nil unless the record claims one.
+	keepalive *keepalive
 
 	state State
 	// decoded is false until digest and untimed have come from a record.
@@ -82,6 +87,8 @@ type Record struct {
 	TTL        time.Duration
 	Leased     bool
 	StaleAfter time.Duration
+	// Keepalive is what a look at the keepalive showed, just after the reading.
+	Keepalive Keepalive
 }
 
 func (r Record) untimed() bool { return r.TTL <= 0 && !r.Leased }
@@ -105,6 +112,8 @@ type Effects struct {
 	// Ended names the worker that has lost the instance, for Reason.
 	Ended  string
 	Reason domain.Reason
+	// Lapsed means that it ended for want of its keepalive.
+	Lapsed bool
 	// Seen asks for the decoded record to be saved as a live instance.
 	Seen bool
 	// Heartbeat asks for a sign of life to be saved.
@@ -137,9 +146,14 @@ func (i *Instance) Authority() string { return i.authority }
 // Beat is the record's latest heartbeat, as in [domain.StaleVerdict].
 func (i *Instance) Beat() int64 { return i.beat }
 
-// Deadline is when the record must be read again; zero if only a hint or a
-// listing calls for that.
-func (i *Instance) Deadline() time.Time { return i.deadline }
+// Deadline is when the record must be read again, or its keepalive looked at; zero
+// if only a hint or a listing calls for that.
+func (i *Instance) Deadline() time.Time {
+	if due := i.keepaliveDeadline(); !due.IsZero() && (i.deadline.IsZero() || due.Before(i.deadline)) {
+		return due
+	}
+	return i.deadline
+}
 
 // AwaitsProbe reports whether a read by name must be followed by [Instance.Probed].
 func (i *Instance) AwaitsProbe() bool { return i.state == Suspect || i.state == Held }
@@ -154,7 +168,7 @@ func (i *Instance) Found(r Record, now time.Time) Effects {
 	switch {
 	case i.Outranks(r.Order):
 		return Effects{}
-	case !i.decoded || r.Digest != i.digest || i.state == Stale && i.changedBy(r):
+	case !i.decoded || r.Digest != i.digest || i.state == Stale && i.changedBy(r) || i.state == Lapsed && !r.Keepalive.lapsed():
 		return Effects{Decode: true}
 	}
 	return i.renew(r, now)
@@ -174,9 +188,12 @@ func (i *Instance) Decoded(r Record, authority string, now time.Time) Effects {
 		return i.becomeStale()
 	}
 
-	if !usable {
+	switch {
+	case !usable:
 		i.state = Unusable
-	} else if !i.AwaitsProbe() {
+	case i.authority == "" && r.Keepalive.lapsed():
+		i.state, authority = Lapsed, ""
+	case !i.AwaitsProbe():
 		i.state = Live
 	}
 	effects := i.renew(r, now)
@@ -203,6 +220,11 @@ func (i *Instance) renew(r Record, now time.Time) Effects {
 	effects := Effects{Heartbeat: i.authority != "" && i.decoded && beatOf(r.HeartbeatAt) != i.beat}
 	silent := r.untimed() && !i.changedBy(r)
 	i.note(r)
+	i.noteKeepalive(r.Keepalive, now)
+	if r.Keepalive.lapsed() && i.authority != "" {
+		i.becomeSuspect(false, now)
+		return effects
+	}
 	if silent {
 		// An earlier reading moves no deadline, or frequent listings would put it off for ever.
 		if i.silent = true; (i.state == Live || i.state == Suspect) && !r.AskedAt.Before(i.deadline) {
@@ -254,12 +276,16 @@ func (i *Instance) Listed(order uint64, shown, forced bool) Effects {
 	}
 }
 
-// Absent observes that a read by name did not find the record.
-func (i *Instance) Absent(order uint64, now time.Time) Effects {
+// Absent observes that a read by name did not find the record, and whether its
+// keepalive was missing too.
+func (i *Instance) Absent(order uint64, noKeepalive bool, now time.Time) Effects {
 	if i.Outranks(order) {
 		return Effects{}
 	}
 	i.order = order
+	if i.keepalive != nil {
+		i.keepalive.missing = noKeepalive
+	}
 	if i.state == Live || i.AwaitsProbe() {
 		i.becomeSuspect(false, now)
 		return Effects{}
@@ -305,6 +331,7 @@ func (i *Instance) becomeStale() Effects {
 
 func (i *Instance) becomeEnded() Effects {
 	effects := i.stopCounting(domain.Missing)
+	effects.Lapsed = effects.Ended != "" && i.lacksKeepalive()
 	effects.ClearStale, *i = i.state == Stale, Instance{state: Ended, order: i.order}
 	return effects
 }

@@ -60,7 +60,7 @@ func read(r Record, authority string) observation {
 }
 
 func absent(now int) observation {
-	return func(i *Instance) Effects { return i.Absent(uint64(now), at(now)) }
+	return func(i *Instance) Effects { return i.Absent(uint64(now), false, at(now)) }
 }
 
 func probed(now int, trust Trust) observation {

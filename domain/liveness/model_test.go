@@ -82,7 +82,7 @@ func (m *model) read() (read, probe message) {
 			m.newest = r
 		}
 		if r.record == nil {
-			return m.instance.Absent(r.order, m.now)
+			return m.instance.Absent(r.order, false, m.now)
 		}
 		record := *r.record
 		record.Order, record.AskedAt = r.order, askedAt

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
 	"github.com/appproxy-discovery/rollcall/adapters/internal/specwire"
@@ -12,6 +13,16 @@ import (
 
 // stockPrefix starts the display_name of a stock Backend.AI worker.
 const stockPrefix = "appproxy-worker-"
+
+// keepaliveField has the seconds for which a record's keepalive outlasts a renewal.
+const keepaliveField = "keepalive"
+
+// claimOf takes anything but a positive number of seconds for no claim, since a
+// record of somebody else's may have a field of that name.
+func claimOf(seconds string) time.Duration {
+	claim, _ := time.ParseDuration(strings.TrimSpace(seconds) + "s")
+	return max(claim, 0)
+}
 
 // decode reads a ServiceMetadata, as [ports.Content] describes.
 func decode(id string, root loose.Node) (domain.Record, error) {
@@ -26,6 +37,7 @@ func decode(id string, root loose.Node) (domain.Record, error) {
 		return record, &domain.BareRecordError{Authority: record.Authority}
 	}
 	record.RegisteredAt = timeIn(*root.Get("health_status"), "registration_time")
+	record.Keepalive = claimOf(root.Get(keepaliveField).Text)
 	// A record that is valid as it stands must keep its meaning in every release,
 	// so only an invalid one has its keys matched loosely and its text trimmed.
 	err := read(&record, doc, extra)

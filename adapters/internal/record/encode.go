@@ -47,6 +47,14 @@ func CheckGoodbye(goodbye domain.Goodbye) error {
 	return cmp.Or(domain.ValidateAuthority(goodbye.Authority), checkKeyID(goodbye.InstanceID))
 }
 
+// CheckKeepalive refuses a keepalive that has no key, or would not last at all.
+func CheckKeepalive(r domain.Record) error {
+	if r.Keepalive < time.Millisecond {
+		return &domain.FieldError{Field: "keepalive-timeout", Problem: r.Keepalive.String() + " is too short", Fix: "use about four keepalives"}
+	}
+	return checkKeyID(r.InstanceID)
+}
+
 func checkKeyID(id string) error {
 	if strings.Contains(id, "/") {
 		return &domain.FieldError{Field: "id", Problem: domain.Excerpt(id) + " holds a slash", Fix: "use a UUID"}
@@ -87,7 +95,7 @@ func metadata(r domain.Record, group string, now time.Time) (loose.Node, error) 
 		labels.Items = append(labels.Items, loose.From(r.Labels[name]).Named(name))
 	}
 	endpoint, extra := specNodes(&r.Spec)
-	return dictOf(
+	root := dictOf(
 		loose.From(uuidOf(r.InstanceID)).Named("id"),
 		loose.From(r.Authority).Named("display_name"),
 		loose.From(group).Named("service_group"),
@@ -99,7 +107,12 @@ func metadata(r domain.Record, group string, now time.Time) (loose.Node, error) 
 		).Named("health_status"),
 		labels.Named("labels"),
 		dictOf(extra...).Named("extra"),
-	), nil
+	)
+	if r.Keepalive > 0 {
+		seconds := strconv.FormatFloat(r.Keepalive.Seconds(), 'f', -1, 64)
+		root.Items = append(root.Items, loose.Node{Kind: loose.Literal, Text: seconds}.Named(keepaliveField))
+	}
+	return root, nil
 }
 
 var byRank = slices.SortedStableFunc(slices.Values(specwire.Fields), func(a, b specwire.Field) int { return a.Rank - b.Rank })

@@ -40,6 +40,9 @@ func (h Hash) RawRecord(id string) ports.RawRecord {
 			raw.HeartbeatAt = timeIn(health, "last_heartbeat")
 			content = health.Get("registration_time").Text
 		}
+		if name == keepaliveField {
+			raw.Keepalive = claimOf(fieldValue(content).Text)
+		}
 		sum.add(name, content)
 	}
 	raw.Digest = uint64(sum)

@@ -56,6 +56,7 @@ type Tree struct {
 	size      int
 	sum       digest
 	heartbeat time.Time
+	keepalive time.Duration
 }
 
 // Add copies one leaf.
@@ -64,6 +65,9 @@ func (t *Tree) Add(path, content []byte) {
 		t.heartbeat = ParseTime(string(content))
 	} else {
 		t.sum.addBytes(path, content)
+	}
+	if string(path) == keepaliveField {
+		t.keepalive = claimOf(string(content))
 	}
 	if string(path) == NameLeaf && len(content) <= domain.MaxRecordBytes {
 		t.name = append(t.name[:0], content...)
@@ -78,7 +82,7 @@ func (t *Tree) Add(path, content []byte) {
 
 // Take returns the record so far, and starts the next.
 func (t *Tree) Take(id string) ports.RawRecord {
-	raw := ports.RawRecord{InstanceID: id, Digest: uint64(t.sum), Content: &treeContent{id, string(t.packed)}}
+	raw := ports.RawRecord{InstanceID: id, Digest: uint64(t.sum), Keepalive: t.keepalive, Content: &treeContent{id, string(t.packed)}}
 	if t.size > domain.MaxRecordBytes {
 		raw = rejected(id, string(t.name), errTooLarge())
 	}

@@ -16,6 +16,8 @@ const (
 	TokenHeader = "X-BackendAI-Token"
 	// InstanceHeader names the process that sends a request. Backend.AI ignores it.
 	InstanceHeader = "X-Rollcall-Instance"
+	// ReasonHeader makes a DELETE the withdrawal of a worker that has failed.
+	ReasonHeader = "X-Rollcall-Reason"
 	// PreferMinimal in a Prefer header leaves the slots, up to 65,535, out of a reply.
 	PreferMinimal = "return=minimal"
 
@@ -59,6 +61,8 @@ func Encode(w io.Writer, body any) error {
 // Success is the reply to a DELETE.
 type Success struct {
 	Success bool `json:"success"`
+	// Reason shows that the request's [ReasonHeader] was understood.
+	Reason domain.Reason `json:"reason,omitempty"`
 }
 
 // OrNull maps the zero value, by which the domain means SQL NULL, to JSON null.

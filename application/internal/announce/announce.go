@@ -14,7 +14,8 @@ import (
 const (
 	// requestTimeout bounds every request. Shutdown waits for two at most: the one
 	// under way, and the goodbye.
-	requestTimeout = 3 * time.Second
+	requestTimeout    = 3 * time.Second
+	minRenewalTimeout = 500 * time.Millisecond
 	// maxRetryDelay is how long a returning registry or coordinator waits for us at most.
 	maxRetryDelay = 5 * time.Second
 )
@@ -23,7 +24,9 @@ const (
 type Instance struct {
 	Record         domain.Record
 	Heartbeat, TTL time.Duration
-	Log            *slog.Logger
+	// Keepalive is the time between renewals; zero for none. Record has their timeout.
+	Keepalive time.Duration
+	Log       *slog.Logger
 }
 
 // slack is how late a heartbeat can be before the record expires.
@@ -33,8 +36,11 @@ func (i Instance) slack() time.Duration { return i.TTL - i.Heartbeat }
 type Path interface {
 	// Keep sends heartbeats until ctx ends. None is under way when it returns.
 	Keep(ctx context.Context)
-	// Leave says goodbye, once Keep has returned.
-	Leave(ctx context.Context)
+	// Leave says goodbye, once Keep has returned. After one with a reason, it may be
+	// called again without.
+	Leave(ctx context.Context, reason domain.Reason)
+	// HandOver is instead of Leave, and lets the instance last without us for a while.
+	HandOver(ctx context.Context)
 }
 
 func newBackoff(longest time.Duration) *pace.Backoff {

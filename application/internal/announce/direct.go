@@ -75,13 +75,15 @@ func (p *directPath) renewAny(ctx context.Context) bool {
 	return false
 }
 
-func (p *directPath) Leave(ctx context.Context) {
+func (p *directPath) Leave(ctx context.Context, reason domain.Reason) {
 	var leaving sync.WaitGroup
 	for _, r := range p.registrations {
-		leaving.Go(func() { r.end(ctx) })
+		leaving.Go(func() { r.end(ctx, reason) })
 	}
 	leaving.Wait()
 }
+
+func (p *directPath) HandOver(context.Context) {}
 
 type standing int
 
@@ -99,7 +101,8 @@ type registration struct {
 	log         *slog.Logger
 
 	standing standing
-	// workerID outlasts a failure, for the goodbye. It is zero until we register.
+	// workerID outlasts a failure, for the goodbye. It is zero until we register,
+	// and once no further goodbye may be sent.
 	workerID uuid.UUID
 }
 
@@ -152,13 +155,23 @@ func (r *registration) heartbeatOrRegister(ctx context.Context) error {
 	return err
 }
 
-func (r *registration) end(ctx context.Context) {
+func (r *registration) end(ctx context.Context, reason domain.Reason) {
 	if r.workerID == uuid.Nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if err := r.coordinator.Deregister(ctx, r.workerID, r.record.InstanceID); err != nil {
+	var understood bool
+	var err error
+	if coordinator, ok := r.coordinator.(ports.FailureDeregistrar); ok && reason != "" {
+		understood, err = coordinator.DeregisterFor(ctx, r.workerID, r.record.InstanceID, reason)
+	} else {
+		err = r.coordinator.Deregister(ctx, r.workerID, r.record.InstanceID)
+	}
+	if !understood {
+		r.workerID = uuid.Nil
+	}
+	if err != nil {
 		r.log.Warn("cannot say goodbye to the coordinator; the registration will time out by itself", "error", err)
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
@@ -48,8 +49,10 @@ func (p *fallbackPath) Keep(ctx context.Context) {
 	}
 }
 
-func (p *fallbackPath) Leave(ctx context.Context) {
+func (p *fallbackPath) Leave(ctx context.Context, reason domain.Reason) {
 	if p.direct != nil {
-		p.direct.Leave(ctx)
+		p.direct.Leave(ctx, reason)
 	}
 }
+
+func (p *fallbackPath) HandOver(context.Context) {}

@@ -2,78 +2,108 @@ package announce
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
+	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-const (
-	maxCheckInterval = 2 * time.Second
-	// failuresToWithdraw keeps one slow answer from taking a worker out.
-	failuresToWithdraw = 3
-)
+// BadAnswersToWithdraw keeps one bad answer from taking a worker out.
+const BadAnswersToWithdraw = 3
 
-// WhileHealthy calls run for each spell of health, with a context that ends with
-// the spell, until ctx ends. Calls of run do not overlap.
-func WhileHealthy(ctx context.Context, health ports.HealthCheck, heartbeat time.Duration, log *slog.Logger, run func(context.Context)) {
-	g := gate{health: health, interval: min(heartbeat, maxCheckInterval)}
-	if err := g.check(ctx); err != nil {
-		if ctx.Err() == nil {
-			log.Warn("the health check fails; the worker will be announced once it passes", "error", err)
-		}
-		if !g.awaitHealth(ctx) {
-			return
-		}
+// Withdrawal is the cause with which an instance is stopped because its worker has failed.
+type Withdrawal struct{ Reason domain.Reason }
+
+func (w Withdrawal) Error() string { return "the worker has failed: " + string(w.Reason) }
+
+// Health watches a worker from beside it. It belongs to one goroutine.
+type Health struct {
+	Check             ports.HealthCheck
+	Interval, Timeout time.Duration
+	// Failures in a row, of any kind, are a failure of the worker. With zero, a refusal
+	// or a timeout is one at once.
+	Failures  int
+	Successes int
+
+	pacer pace.Prober
+}
+
+// While calls run for each spell of health, with a context that ends with the spell,
+// until ctx ends. Calls of run do not overlap.
+func (h *Health) While(ctx context.Context, log *slog.Logger, run func(context.Context)) {
+	defer h.Close()
+	failedAtFirst := func(err error) {
+		log.Warn("the health check fails; the worker will be announced once it passes", "error", err)
 	}
-	for {
+	for h.AwaitHealth(ctx, failedAtFirst) {
 		log.Info("the health check passes")
-		spell, end := context.WithCancel(ctx)
+		spell, end := context.WithCancelCause(ctx)
 		var running sync.WaitGroup
 		running.Go(func() { run(spell) })
-		if err := g.awaitSickness(ctx); err != nil {
-			log.Warn("the health check keeps failing; withdrawing the worker until it passes", "error", err)
+		reason, err := h.AwaitFailure(ctx)
+		if end(Withdrawal{reason}); err != nil {
+			log.Warn("the health check fails; withdrawing the worker until it passes", "reason", reason, "error", err)
 		}
-		end()
 		running.Wait()
-		if !g.awaitHealth(ctx) {
-			return
-		}
+		failedAtFirst = nil
 	}
 }
 
-type gate struct {
-	health   ports.HealthCheck
-	interval time.Duration
-}
-
-func (g gate) check(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return g.health.Check(ctx)
-}
-
-// awaitHealth reports whether a check passed before ctx ended.
-func (g gate) awaitHealth(ctx context.Context) bool {
-	for pace.Sleep(ctx, g.interval) {
-		if g.check(ctx) == nil {
-			return true
+// AwaitHealth reports whether enough checks passed before ctx ended. It passes the
+// first failure to failed, unless that is nil.
+func (h *Health) AwaitHealth(ctx context.Context, failed func(error)) bool {
+	for passes := 0; passes < h.Successes; {
+		err := h.pacer.Next(ctx, h.Check, h.Interval, h.Timeout)
+		if ctx.Err() != nil {
+			return false
+		}
+		if passes++; err != nil {
+			if passes = 0; failed != nil {
+				failed(err)
+			}
+			failed = nil
 		}
 	}
-	return false
+	return true
 }
 
-// awaitSickness returns the last of a run of failures, or nil if ctx ends first.
-func (g gate) awaitSickness(ctx context.Context) error {
-	for failures := 0; pace.Sleep(ctx, g.interval); {
-		err := g.check(ctx)
-		if err == nil {
+// AwaitFailure returns why the worker has failed and the last check's error, or
+// nothing if ctx ends first.
+func (h *Health) AwaitFailure(ctx context.Context) (domain.Reason, error) {
+	for failures := 0; ; {
+		err := h.pacer.Next(ctx, h.Check, h.Interval, h.Timeout)
+		switch {
+		case ctx.Err() != nil:
+			return "", nil
+		case err == nil:
 			failures = 0
-		} else if failures++; failures == failuresToWithdraw && ctx.Err() == nil {
-			return err
+		default:
+			reason := reasonOf(err)
+			failures++
+			if failures == h.Failures || h.Failures == 0 && (reason != domain.Unhealthy || failures == BadAnswersToWithdraw) {
+				return reason, err
+			}
 		}
 	}
-	return nil
+}
+
+func reasonOf(err error) domain.Reason {
+	switch {
+	case errors.Is(err, ports.ErrRefused):
+		return domain.Refused
+	case errors.Is(err, ports.ErrHung), errors.Is(err, context.DeadlineExceeded):
+		return domain.Unresponsive
+	}
+	return domain.Unhealthy
+}
+
+// Close drops a probe's connection.
+func (h *Health) Close() {
+	if probe, ok := h.Check.(ports.Probe); ok {
+		_ = probe.Close() // nothing was being written
+	}
 }

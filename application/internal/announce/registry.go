@@ -7,14 +7,17 @@ import (
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
+	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
 type registryPath struct {
-	instance Instance
-	registry ports.Announcer
-	outage   *Outage
-	log      *slog.Logger
+	instance    Instance
+	registry    ports.Announcer
+	outage      *Outage
+	log         *slog.Logger
+	keepalive   *keepalive
+	announceNow pace.Flag
 
 	announced    bool
 	failingSince time.Time
@@ -22,14 +25,20 @@ type registryPath struct {
 
 // ToRegistry announces the instance in registry, and reports failures to outage.
 func ToRegistry(instance Instance, registry ports.Announcer, outage *Outage) Path {
-	return &registryPath{instance: instance, registry: registry, outage: outage, log: instance.Log.With("registry", registry.Address())}
+	p := &registryPath{instance: instance, registry: registry, outage: outage, announceNow: pace.NewFlag()}
+	p.log = instance.Log.With("registry", registry.Address())
+	p.keepalive = newKeepalive(instance, registry, outage, p.log, p.announceNow)
+	return p
 }
 
 func (p *registryPath) Keep(ctx context.Context) {
-	reconnected := pace.NewFlag()
-	var monitor sync.WaitGroup
-	defer monitor.Wait()
-	monitor.Go(func() { p.registry.Monitor(ctx, reconnected.Raise) })
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	beside.Go(func() { p.registry.Monitor(ctx, p.announceNow.Raise) })
+	// The keepalive goes first, since a record counts only with it.
+	startedAt := time.Now()
+	p.keepalive.renew(ctx)
+	beside.Go(func() { p.keepalive.keep(ctx, startedAt) })
 
 	// Several retries fit between a missed heartbeat and the record's expiry.
 	backoff := newBackoff(min(p.instance.slack()/4, p.instance.Heartbeat))
@@ -46,7 +55,7 @@ func (p *registryPath) Keep(ctx context.Context) {
 			p.succeeded()
 			backoff.Reset()
 		}
-		if !pace.Wait(ctx, time.Until(due), reconnected) {
+		if !pace.Wait(ctx, time.Until(due), p.announceNow) {
 			return
 		}
 	}
@@ -65,7 +74,7 @@ func (p *registryPath) announce(ctx context.Context) error {
 			}
 		}()
 	}
-	return p.registry.Announce(ctx, p.instance.Record, p.instance.TTL)
+	return p.registry.Announce(ctx, p.keepalive.record(), p.instance.TTL)
 }
 
 func (p *registryPath) failed(err error) {
@@ -83,19 +92,35 @@ func (p *registryPath) succeeded() {
 		p.failingSince = time.Time{}
 		p.outage.leave()
 	case !p.announced:
-		p.log.Info("announced", "heartbeat", p.instance.Heartbeat, "ttl", p.instance.TTL)
+		p.log.Info("announced", "heartbeat", p.instance.Heartbeat, "ttl", p.instance.TTL, "keepalive_timeout", p.keepalive.record().Keepalive)
 	}
 	p.announced = true
 }
 
 // Leave withdraws even what never seemed to be announced, since a write can land
 // and its reply be lost.
-func (p *registryPath) Leave(ctx context.Context) {
+func (p *registryPath) Leave(ctx context.Context, reason domain.Reason) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if err := p.registry.Withdraw(ctx, p.instance.Record); err != nil {
+	var err error
+	if withdrawer, ok := p.registry.(ports.FailureWithdrawer); ok && reason != "" {
+		err = withdrawer.WithdrawFor(ctx, p.instance.Record, reason)
+	} else {
+		err = p.registry.Withdraw(ctx, p.instance.Record)
+	}
+	if err != nil {
 		p.log.Warn("cannot withdraw from the registry; the record will expire by itself", "ttl", p.instance.TTL, "error", err)
 		return
 	}
 	p.log.Info("withdrawn")
+}
+
+// HandOver drops the record's claim, so that it lasts for its TTL without a keepalive.
+func (p *registryPath) HandOver(ctx context.Context) {
+	if !p.keepalive.claimed.Swap(false) {
+		return
+	}
+	if err := p.announce(ctx); err != nil {
+		p.log.Warn("cannot hand the record over; the worker is LOST once its keepalive lapses", "error", err)
+	}
 }

@@ -14,9 +14,10 @@ import (
 const (
 	// maxBatch keeps a transaction short enough not to starve direct registration.
 	maxBatch = 5000
-	// retryParkedEvery is long beside a lock timeout, so that a row that stays
-	// locked takes little of the others' time.
-	retryParkedEvery = 2 * time.Second
+	// A refused worker is tried again soon, since Backend.AI locks a row just as its
+	// worker stops. Later tries are rare, so that a row that stays locked takes little
+	// of the others' time.
+	firstRetryOfParked, lastRetryOfParked = 25 * time.Millisecond, 2 * time.Second
 )
 
 // Run commits until ctx ends or the leadership does. A failed commit is
@@ -24,13 +25,19 @@ const (
 func (q *Queue) Run(ctx context.Context) error {
 	retry := pace.Backoff{Min: 50 * time.Millisecond, Max: time.Second}
 	outage := pace.Outage{Log: q.writer.Log, Task: "save changes to workers"}
-	unpark := time.NewTicker(retryParkedEvery)
-	defer unpark.Stop()
+	retryParked := pace.Backoff{Min: firstRetryOfParked, Max: lastRetryOfParked}
+	var unpark <-chan time.Time
 	for {
+		if !q.hasParked() {
+			retryParked.Reset()
+		} else if unpark == nil {
+			unpark = time.After(retryParked.Next())
+		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-unpark.C:
+		case <-unpark:
+			unpark = nil
 			q.unpark()
 			continue
 		case <-q.work:
@@ -46,6 +53,12 @@ func (q *Queue) Run(ctx context.Context) error {
 			pace.Sleep(ctx, retry.Next())
 		}
 	}
+}
+
+func (q *Queue) hasParked() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.parked) > 0
 }
 
 func (q *Queue) unpark() {
@@ -72,7 +85,7 @@ func (q *Queue) commitNext(ctx context.Context) error {
 		for i, e := range batch {
 			authorities[i] = e.authority
 			if len(e.facts) > 0 {
-				intents[e.authority] = domain.Intent{Evidence: evidenceOf(e.authority, e.facts)}
+				intents[e.authority] = intentOf(e.authority, e.facts)
 			}
 		}
 		commit, err = q.writer.Apply(ctx, q.leadership, authorities, intents)
@@ -116,7 +129,7 @@ func tellListeners(batch []*entry, refused map[string]error) {
 		}
 		for _, n := range e.facts {
 			if n.listener != nil {
-				n.listener.Saved(n.instanceID, refusal)
+				n.listener.Saved(n.id, refusal)
 			}
 		}
 	}

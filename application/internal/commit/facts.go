@@ -11,38 +11,57 @@ type SaveListener interface {
 	Saved(instanceID string, refusal error)
 }
 
-// fact is one piece of unsaved evidence about one instance. With seen set, it is
-// live; with a backend, it has ended there; otherwise it has said goodbye.
-type fact struct {
-	backend    string
-	instanceID string
-	reason     domain.Reason
-	seen       *domain.Instance
-	listener   SaveListener
+type factKind uint8
+
+const (
+	// inBackend is an instance that is live there if seen is set, and else has ended.
+	inBackend factKind = iota
+	saidGoodbye
+	// withdrawn is a goodbye with a reason, which must not replace a plain one.
+	withdrawn
+	probed
+	unprobed
+)
+
+// subject is what a fact is about. id names an instance, or is a probe's URL.
+type subject struct {
+	kind        factKind
+	backend, id string
 }
 
-// withFacts lets a later fact about an instance replace an earlier one from the
-// same backend, which bounds what an outage of the database can pile up.
+// fact is one piece of unsaved evidence.
+type fact struct {
+	subject
+	reason   domain.Reason
+	lapsed   bool
+	seen     *domain.Instance
+	listener SaveListener
+	probe    *domain.ProbeReport
+}
+
+// withFacts lets a later fact replace an earlier one on the same subject, which
+// bounds what an outage of the database can pile up.
 func withFacts(earlier []fact, later ...fact) []fact {
 	for _, f := range later {
-		earlier = append(slices.DeleteFunc(earlier, func(old fact) bool {
-			return old.instanceID == f.instanceID && old.backend == f.backend
-		}), f)
+		earlier = append(slices.DeleteFunc(earlier, func(old fact) bool { return old.subject == f.subject }), f)
 	}
 	return earlier
 }
 
-func evidenceOf(authority string, facts []fact) domain.Evidence {
-	var evidence domain.Evidence
+func intentOf(authority string, facts []fact) (intent domain.Intent) {
 	for _, f := range facts {
 		switch {
 		case f.seen != nil:
-			evidence.Seen = append(evidence.Seen, *f.seen)
-		case f.backend != "":
-			evidence.Ended = append(evidence.Ended, domain.Ending{Backend: f.backend, InstanceID: f.instanceID, Reason: f.reason})
+			intent.Seen = append(intent.Seen, *f.seen)
+		case f.kind == inBackend:
+			intent.Ended = append(intent.Ended, domain.Ending{Backend: f.backend, InstanceID: f.id, Reason: f.reason, Lapsed: f.lapsed})
+		case f.kind == probed:
+			intent.Probes = append(intent.Probes, *f.probe)
+		case f.kind == unprobed:
+			intent.Unprobed = true
 		default:
-			evidence.Goodbyes = append(evidence.Goodbyes, domain.Goodbye{Authority: authority, InstanceID: f.instanceID})
+			intent.Goodbyes = append(intent.Goodbyes, domain.Goodbye{Authority: authority, InstanceID: f.id, Reason: f.reason})
 		}
 	}
-	return evidence
+	return intent
 }

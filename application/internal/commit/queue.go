@@ -52,18 +52,30 @@ func NewQueue(writer *Writer, leadership ports.Leadership, changed func()) *Queu
 
 // Seen queues a live instance.
 func (q *Queue) Seen(instance *domain.Instance, listener SaveListener) {
-	q.add(instance.Authority, fact{backend: instance.Backend, instanceID: instance.InstanceID, seen: instance, listener: listener})
+	q.add(instance.Authority, fact{subject: subject{inBackend, instance.Backend, instance.InstanceID}, seen: instance, listener: listener})
 }
 
 // Ended queues the end of an instance in one backend.
-func (q *Queue) Ended(instance domain.InstanceRef, reason domain.Reason) {
-	q.add(instance.Authority, fact{backend: instance.Backend, instanceID: instance.InstanceID, reason: reason})
+func (q *Queue) Ended(authority string, e domain.Ending) {
+	q.add(authority, fact{subject: subject{inBackend, e.Backend, e.InstanceID}, reason: e.Reason, lapsed: e.Lapsed})
 }
 
 // Goodbye queues the end of an instance in every backend.
 func (q *Queue) Goodbye(goodbye domain.Goodbye) {
-	q.add(goodbye.Authority, fact{instanceID: goodbye.InstanceID})
+	kind := saidGoodbye
+	if goodbye.Reason != "" {
+		kind = withdrawn
+	}
+	q.add(goodbye.Authority, fact{subject: subject{kind: kind, id: goodbye.InstanceID}, reason: goodbye.Reason})
 }
+
+// Probed queues what the probes of one address have shown.
+func (q *Queue) Probed(authority string, report domain.ProbeReport) {
+	q.add(authority, fact{subject: subject{kind: probed, id: report.URL}, probe: &report})
+}
+
+// Unprobed queues the removal of what an earlier leader's probes have shown.
+func (q *Queue) Unprobed(authority string) { q.add(authority, fact{subject: subject{kind: unprobed}}) }
 
 // Repair queues a look at a worker's row.
 func (q *Queue) Repair(authority string) { q.add(authority) }

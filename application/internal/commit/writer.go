@@ -148,11 +148,14 @@ func (w *Writer) log(ctx context.Context, e domain.Event) {
 	authority, source := slog.String("authority", e.Authority), slog.String("source", string(e.Source))
 	switch e.Kind {
 	case domain.StatusEvent:
-		level := slog.LevelInfo
-		if e.To == domain.Lost && e.Reason != domain.Unregistered {
+		level, attrs := slog.LevelInfo, []slog.Attr{authority, slog.String("status", string(e.To)), source, slog.String("reason", string(e.Reason))}
+		if e.Note != "" {
+			attrs = append(attrs, slog.Bool("unexpected", e.LostUnexpectedly), slog.String("note", e.Note))
+		}
+		if e.LostUnexpectedly {
 			level = slog.LevelWarn
 		}
-		w.Log.LogAttrs(ctx, level, "worker status changed", authority, slog.String("status", string(e.To)), source, slog.String("reason", string(e.Reason)))
+		w.Log.LogAttrs(ctx, level, "worker status changed", attrs...)
 	case domain.SpecEvent:
 		w.Log.LogAttrs(ctx, slog.LevelInfo, "worker spec changed", authority, source, slog.Any("fields", e.Fields))
 	case domain.InstancesEvent:

@@ -30,6 +30,7 @@ type Backend struct {
 	log      *slog.Logger
 	// changed rings when the trust does, and disturbed when a hold starts.
 	changed, disturbed pace.Bell
+	noteDenial         sync.Once
 
 	mu     sync.Mutex // guards the rest
 	trust  liveness.Trust

@@ -57,7 +57,16 @@ func (t *Tracker) onHint(hint ports.Hint) {
 		t.Changed()
 	}
 	t.lister.wanted = t.lister.wanted || hint.Mode != ""
-	t.decoded(t.found(hint.Written, time.Now()))
+	// A record that claims a keepalive counts only together with a look at that.
+	written := ports.Reading{Order: hint.Written.Order}
+	for _, raw := range hint.Written.Sightings {
+		if raw.Keepalive > 0 {
+			t.touched([]string{raw.InstanceID})
+		} else {
+			written.Sightings = append(written.Sightings, raw)
+		}
+	}
+	t.decoded(t.found(written, nil, time.Now()))
 	for _, beat := range hint.Beats {
 		e := t.entry(beat.InstanceID)
 		t.apply(e, e.Beaten(beat.HeartbeatAt))

@@ -55,7 +55,10 @@ type (
 		force bool
 		done  chan<- error
 	}
-	pageListed   ports.Reading
+	pageListed struct {
+		ports.Reading
+		keepalives keepalives
+	}
 	listingEnded struct {
 		order ports.Order
 		err   error
@@ -98,8 +101,11 @@ func (t *Tracker) startListing(ctx context.Context) time.Duration {
 			if count += len(page.Sightings); count > t.MaxRecords {
 				return fmt.Errorf("the group has more than %d records: remove some, or raise --max-records", t.MaxRecords)
 			}
-			t.send(pageListed(page))
-			return nil
+			keepalives, err := t.backend.keepalives(ctx, page.Sightings, nil)
+			if err == nil {
+				t.send(pageListed{page, keepalives})
+			}
+			return err
 		})
 		t.send(listingEnded{order, err})
 	})
@@ -108,7 +114,7 @@ func (t *Tracker) startListing(ctx context.Context) time.Duration {
 
 func (t *Tracker) onPage(page pageListed) {
 	running := t.lister.running
-	running.changed = append(running.changed, t.found(ports.Reading(page), running.startedAt)...)
+	running.changed = append(running.changed, t.found(page.Reading, page.keepalives, running.startedAt)...)
 }
 
 func (t *Tracker) onListingEnded(ctx context.Context, end listingEnded) {

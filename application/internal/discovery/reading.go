@@ -17,7 +17,7 @@ const (
 	// maxRead keeps one read well within an adapter's deadline.
 	maxRead = 2000
 	// deadlineTick gathers deadlines that lie close together into one read.
-	deadlineTick = 20 * time.Millisecond
+	deadlineTick = 50 * time.Millisecond
 )
 
 // reader is the state of the reads that hints and deadlines ask for. One round of
@@ -29,6 +29,8 @@ type reader struct {
 	retryAt  time.Time
 	retry    pace.Backoff
 	running  bool
+	// tickedAt is when deadlines last joined a round.
+	tickedAt time.Time
 }
 
 func newReader() reader {
@@ -39,6 +41,10 @@ func newReader() reader {
 // that whatever lost the record shows in the probe.
 type round struct {
 	ids []string
+	// checks need a read only if their keepalives are missing.
+	checks []string
+	// claimed are those of ids and checks whose records claim a keepalive.
+	claimed map[string]bool
 	// suspects has the order of the reading that made each one.
 	suspects map[*entry]uint64
 	// forced ends any hold.
@@ -49,9 +55,10 @@ type round struct {
 type (
 	recordsRead struct {
 		ports.Reading
-		round   *round
-		ids     []string
-		askedAt time.Time
+		keepalives keepalives
+		round      *round
+		ids        []string
+		askedAt    time.Time
 	}
 	readingEnded struct {
 		round *round
@@ -72,19 +79,34 @@ func (t *Tracker) startReading(ctx context.Context) time.Duration {
 	case now.Before(r.retryAt):
 		return r.retryAt.Sub(now)
 	}
-	for e := t.schedule.takeDue(now); e != nil; e = t.schedule.takeDue(now) {
-		r.pending[e.id] = struct{}{}
-	}
-	if len(r.pending)+len(r.goodbyes) == 0 {
+	checks := t.takeDeadlines(now)
+	if len(r.pending)+len(r.goodbyes)+len(checks) == 0 {
 		if len(t.schedule) == 0 {
 			return idle
 		}
-		return max(t.schedule[0].Deadline().Sub(now), deadlineTick)
+		return max(t.schedule[0].Deadline().Sub(now), r.tickedAt.Add(deadlineTick).Sub(now))
 	}
 	ids, goodbyes := slices.Collect(maps.Keys(r.pending)), r.goodbyes
 	r.pending, r.goodbyes, r.running = map[string]struct{}{}, nil, true
-	t.startRound(ctx, &round{ids: ids, finish: func(err error) { t.finishReading(ids, goodbyes, err) }})
+	t.startRound(ctx, &round{ids: ids, checks: checks, finish: func(err error) { t.finishReading(slices.Concat(ids, checks), goodbyes, err) }})
 	return idle
+}
+
+// takeDeadlines adds the records that are due to the next round, and returns the
+// instances of which only the keepalive is.
+func (t *Tracker) takeDeadlines(now time.Time) (checks []string) {
+	r := &t.reader
+	if now.Sub(r.tickedAt) < deadlineTick {
+		return nil
+	}
+	for e := t.schedule.takeDue(now); e != nil; e = t.schedule.takeDue(now) {
+		if r.tickedAt = now; e.OnlyKeepaliveDue(now) {
+			checks = append(checks, e.id)
+		} else {
+			r.pending[e.id] = struct{}{}
+		}
+	}
+	return checks
 }
 
 // finishReading logs no failure: the probes and listings report why a registry fails.
@@ -101,44 +123,76 @@ func (t *Tracker) finishReading(ids []string, goodbyes []domain.Goodbye, err err
 }
 
 func (t *Tracker) startRound(ctx context.Context, r *round) {
-	r.suspects = map[*entry]uint64{}
-	t.observers.Go(func() {
-		for ids := range slices.Chunk(r.ids, maxRead) {
-			askedAt := time.Now()
-			reading, err := t.backend.registry.Read(ctx, ids)
-			if err != nil {
-				t.send(readingEnded{r, fmt.Errorf("read records: %w", err)})
-				return
-			}
-			t.send(recordsRead{reading, r, ids, askedAt})
+	r.suspects, r.claimed = map[*entry]uint64{}, map[string]bool{}
+	for _, id := range slices.Concat(r.ids, r.checks) {
+		if e := t.entries[id]; e != nil && e.Claim() > 0 {
+			r.claimed[id] = true
 		}
-		t.send(readingEnded{round: r})
+	}
+	t.observers.Go(func() {
+		var err error
+		for ids := range slices.Chunk(slices.Concat(r.ids, t.checkKeepalives(ctx, r.checks)), maxRead) {
+			if err = t.read(ctx, r, ids); err != nil {
+				break
+			}
+		}
+		t.send(readingEnded{r, err})
 	})
 }
 
-func (t *Tracker) onRecordsRead(read recordsRead) {
-	t.decoded(t.found(read.Reading, read.askedAt))
-	found := make(map[string]bool, len(read.Sightings))
-	for _, raw := range read.Sightings {
+func (t *Tracker) read(ctx context.Context, r *round, ids []string) (err error) {
+	read := recordsRead{round: r, ids: ids, askedAt: time.Now()}
+	if read.Reading, err = t.backend.registry.Read(ctx, ids); err != nil {
+		return fmt.Errorf("read records: %w", err)
+	}
+	var claimedAndAbsent []string
+	for _, id := range read.absent() {
+		if r.claimed[id] {
+			claimedAndAbsent = append(claimedAndAbsent, id)
+		}
+	}
+	if read.keepalives, err = t.backend.keepalives(ctx, read.Sightings, claimedAndAbsent); err == nil {
+		t.send(read)
+	}
+	return err
+}
+
+func (r recordsRead) absent() []string {
+	found := make(map[string]bool, len(r.Sightings))
+	for _, raw := range r.Sightings {
 		found[raw.InstanceID] = true
 	}
-	for _, id := range read.ids {
+	return slices.DeleteFunc(slices.Clone(r.ids), func(id string) bool { return found[id] })
+}
+
+func (t *Tracker) onRecordsRead(read recordsRead) {
+	t.decoded(t.found(read.Reading, read.keepalives, read.askedAt))
+	for _, id := range read.absent() {
 		e := t.entry(id)
-		if !found[id] {
-			t.apply(e, e.Absent(uint64(read.Order), time.Now()))
-		}
-		if e.AwaitsProbe() {
+		_, keptAlive := read.keepalives[id]
+		t.apply(e, e.Absent(uint64(read.Order), read.keepalives != nil && !keptAlive, time.Now()))
+	}
+	for _, id := range read.ids {
+		if e := t.entry(id); e.AwaitsProbe() {
 			read.round.suspects[e] = uint64(read.Order)
 		}
 	}
 }
 
 func (t *Tracker) onReadingEnded(ctx context.Context, end readingEnded) {
-	if r := end.round; end.err != nil || len(r.suspects) == 0 && !r.forced {
+	r := end.round
+	if end.err != nil || len(r.suspects) == 0 && !r.forced {
 		r.finish(end.err)
-	} else {
-		t.observers.Go(func() { t.send(registryProbed{r, t.backend.probe(ctx)}) })
+		return
 	}
+	sample := t.sample(r.suspects)
+	t.observers.Go(func() {
+		if err := t.backend.takeSample(ctx, sample); err != nil {
+			t.send(readingEnded{r, err})
+		} else {
+			t.send(registryProbed{r, t.backend.probe(ctx)})
+		}
+	})
 }
 
 func (t *Tracker) onProbed(probe registryProbed) {
@@ -147,7 +201,10 @@ func (t *Tracker) onProbed(probe registryProbed) {
 		probe.trust.EndHold()
 	}
 	for e, order := range probe.round.suspects {
-		t.apply(e, e.Probed(order, probe.trust, time.Now()))
+		effects := e.Probed(order, probe.trust, time.Now())
+		if t.apply(e, effects); effects.Lapsed && probe.trust.State(time.Now()) == liveness.Trusted {
+			t.shareLapse(e.id)
+		}
 	}
 	probe.round.finish(probe.trust.Failure)
 }

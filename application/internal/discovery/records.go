@@ -25,11 +25,11 @@ type decodedRecord struct {
 
 // found observes a reading's records, and returns those that had to be decoded. It
 // changes no worker, so it is safe on part of a listing.
-func (t *Tracker) found(reading ports.Reading, askedAt time.Time) (changed []decodedRecord) {
+func (t *Tracker) found(reading ports.Reading, keepalives keepalives, askedAt time.Time) (changed []decodedRecord) {
 	now := time.Now()
 	for _, raw := range reading.Sightings {
 		record := RecordOf(raw, t.StaleAfter)
-		record.Order, record.AskedAt = uint64(reading.Order), askedAt
+		record.Order, record.AskedAt, record.Keepalive = uint64(reading.Order), askedAt, keepalives.of(raw.InstanceID, raw.Keepalive)
 		e := t.entry(raw.InstanceID)
 		if e.State() != liveness.Ended {
 			e.listing = t.lister.number
@@ -63,6 +63,7 @@ func (t *Tracker) decoded(records []decodedRecord) {
 		e.listing = t.lister.number
 		effects := e.Decoded(d.Record, authority, d.foundAt)
 		if t.apply(e, effects); effects.Seen {
+			e.host = hostOf(&d.instance.Spec)
 			t.Queue.Seen(d.instance, t)
 		}
 	}

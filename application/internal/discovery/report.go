@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/domain/liveness"
@@ -18,6 +19,9 @@ func (t *Tracker) status() domain.BackendStatus {
 		Source: t.backend.registry.Source(), Address: t.backend.registry.Address(), Health: domain.Healthy,
 		Records: l.records, LastSuccessAt: l.succeededAt, Hints: t.hints,
 		HoldUntil: trust.HoldUntil, HoldReason: trust.HoldReason,
+	}
+	if status.HoldReason == "" && t.inState[liveness.Held] > 0 && time.Since(trust.SilentAt) < liveness.MaxSilence {
+		status.HoldUntil, status.HoldReason = trust.SilentAt.Add(liveness.MaxSilence), liveness.SilenceReason
 	}
 	if failure := cmp.Or(trust.Failure, l.failure); failure != nil {
 		status.Health, status.LastError = domain.Unavailable, domain.Storable(failure.Error(), maxReportText)

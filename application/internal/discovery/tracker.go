@@ -27,6 +27,16 @@ type Config struct {
 	ClockAhead time.Duration
 	// Changed is called when a tracker's part of the report may have changed.
 	Changed func()
+	// Listener is nil unless the leader probes.
+	Listener Listener
+}
+
+// Listener hears what bears on the leader's probes. Its methods must not block.
+type Listener interface {
+	// Heard is a new record or a heartbeat, and whether the record claims a keepalive.
+	Heard(instance domain.InstanceRef, claimsKeepalive bool)
+	// Ended is an instance that no longer counts, and whether its keepalive lapsed.
+	Ended(instance domain.InstanceRef, lapsed bool)
 }
 
 // Tracker keeps the database's instances true to one backend.
@@ -63,6 +73,8 @@ type entry struct {
 	// listing is the number of the listing during which the record was last seen
 	// or, for a tombstone, ended.
 	listing uint32
+	// host stands for the hostname in its spec.
+	host uint32
 	// place is its position in the schedule, from 1.
 	place int32
 	// countedAs is its key in inState.
@@ -96,7 +108,7 @@ func (t *Tracker) restore(saved ports.LeaderState) {
 		switch {
 		case ref.Backend != t.backend.name:
 		case t.entries[ref.InstanceID] != nil: // a change of authority that was half saved
-			t.Queue.Ended(ref, domain.Missing)
+			t.Queue.Ended(ref.Authority, domain.Ending{Backend: ref.Backend, InstanceID: ref.InstanceID, Reason: domain.Missing})
 		default:
 			t.apply(&entry{id: ref.InstanceID, Instance: liveness.Stored(ref.Authority)}, liveness.Effects{})
 		}
@@ -161,6 +173,10 @@ func (t *Tracker) observe(ctx context.Context, observation any) {
 		together(func() { t.onHint(o) })
 	case peerGoodbyes:
 		t.onGoodbyes(o)
+	case peerLapse:
+		t.onPeerLapse(o)
+	case keepalivesChecked:
+		t.onKeepalivesChecked(o)
 	case watchEnded:
 		t.onWatchEnded(o)
 	case syncRequest:
@@ -216,6 +232,9 @@ func (t *Tracker) apply(e *entry, effects liveness.Effects) {
 	if effects.Heartbeat {
 		t.Heartbeats.Add(ref, time.Now())
 	}
+	if t.Listener != nil && (effects.Heartbeat || effects.Seen) {
+		t.Listener.Heard(ref, e.Claim() > 0)
+	}
 	if effects.MarkStale || effects.ClearStale {
 		t.Queue.SaveStaleMark(domain.StaleVerdict{Backend: ref.Backend, InstanceID: e.id, Beat: e.Beat()}, effects.MarkStale)
 	}
@@ -223,7 +242,10 @@ func (t *Tracker) apply(e *entry, effects liveness.Effects) {
 		t.backend.log.Info("record is stale, and counts again once its heartbeat changes", "key", t.backend.registry.Key(e.id))
 	}
 	if ref.Authority = effects.Ended; ref.Authority != "" {
-		t.Queue.Ended(ref, effects.Reason)
+		t.Queue.Ended(ref.Authority, domain.Ending{Backend: ref.Backend, InstanceID: e.id, Reason: effects.Reason, Lapsed: effects.Lapsed})
+		if t.Listener != nil {
+			t.Listener.Ended(ref, effects.Lapsed)
+		}
 	}
 	if effects.Read && len(t.reader.pending) < t.MaxRecords {
 		t.reader.pending[e.id] = struct{}{}

@@ -137,7 +137,7 @@ type Event struct {
 	Source *string `json:"source"`
 	// The fields that a `SPEC` event changed, such as `port_range`.
 	ChangedFields []string `json:"changedFields"`
-	// What a `CORDON` or `INSTANCES` event did, in words.
+	// What a `CORDON` or `INSTANCES` event did, or what was seen of a worker that turned LOST, in words.
 	Note *string `json:"note"`
 	// When it happened.
 	OccurredAt time.Time `json:"occurredAt"`
@@ -286,7 +286,7 @@ type Status struct {
 	TerminatedWorkers int `json:"terminatedWorkers"`
 	// How many workers are cordoned.
 	CordonedWorkers int `json:"cordonedWorkers"`
-	// Workers that are missing but keep their status, because the registry is in doubt.
+	// Workers that are missing or silent but keep their status, because the registry is in doubt or most of the fleet fell silent together.
 	HeldWorkers int `json:"heldWorkers"`
 	// Up to 1,000 records that cannot be used.
 	RejectedRecords []StatusRejectedRecordsRejectedRecord `json:"rejectedRecords"`
@@ -435,9 +435,9 @@ type Worker struct {
 	StatusChangedAt *time.Time `json:"statusChangedAt"`
 	// Why its status last changed.
 	StatusReason *string `json:"statusReason"`
-	// Why it has its status, in a sentence.
+	// Why it has its status. Of a LOST worker: what was seen, by whom and when, and whether that was meant.
 	StatusExplanation string `json:"statusExplanation"`
-	// It is missing, but stays ALIVE because the registry is in doubt.
+	// It is missing or silent, but stays ALIVE because the registry is in doubt, or most of the fleet fell silent together.
 	Held bool `json:"held"`
 	// Somebody else, such as Backend.AI's coordinator, sets its status, which is only reported here.
 	Mirrored bool `json:"mirrored"`
@@ -653,6 +653,8 @@ type WorkerFilter struct {
 	CanTakeApp *bool `json:"canTakeApp,omitempty"`
 	// Whether it is ALIVE through direct registration alone.
 	DirectOnly *bool `json:"directOnly,omitempty"`
+	// Whether it is LOST with nothing to say that this was meant.
+	LostUnexpectedly *bool `json:"lostUnexpectedly,omitempty"`
 }
 
 // GetId returns WorkerFilter.Id, and is useful for accessing the field via an interface.
@@ -687,6 +689,9 @@ func (v *WorkerFilter) GetCanTakeApp() *bool { return v.CanTakeApp }
 
 // GetDirectOnly returns WorkerFilter.DirectOnly, and is useful for accessing the field via an interface.
 func (v *WorkerFilter) GetDirectOnly() *bool { return v.DirectOnly }
+
+// GetLostUnexpectedly returns WorkerFilter.LostUnexpectedly, and is useful for accessing the field via an interface.
+func (v *WorkerFilter) GetLostUnexpectedly() *bool { return v.LostUnexpectedly }
 
 // WorkerInstancesWorkerInstance includes the requested fields of the GraphQL type WorkerInstance.
 // The GraphQL type's documentation follows.

@@ -256,11 +256,13 @@ type DiscoveryStatus {
   aliveWorkers: Int!
   "How many workers are LOST."
   lostWorkers: Int!
+  "How many of those are ` + "`" + `lostUnexpectedly` + "`" + `."
+  unexpectedlyLostWorkers: Int!
   "How many workers are TERMINATED."
   terminatedWorkers: Int!
   "How many workers are cordoned."
   cordonedWorkers: Int!
-  "Workers that are missing but keep their status, because the registry is in doubt."
+  "Workers that are missing or silent but keep their status, because the registry is in doubt or most of the fleet fell silent together."
   heldWorkers: Int!
   "The authorities of up to 1,000 held workers."
   heldAuthorities: [String!]!
@@ -406,8 +408,10 @@ type WorkerEvent {
   source: DiscoverySource
   "The fields that a ` + "`" + `SPEC` + "`" + ` event changed, such as ` + "`" + `port_range` + "`" + `."
   changedFields: [String!]!
-  "What a ` + "`" + `CORDON` + "`" + ` or ` + "`" + `INSTANCES` + "`" + ` event did, in words."
+  "What a ` + "`" + `CORDON` + "`" + ` or ` + "`" + `INSTANCES` + "`" + ` event did, or what was seen of a worker that turned LOST, in words."
   note: String
+  "The worker's ` + "`" + `lostUnexpectedly` + "`" + ` just after the event. An ` + "`" + `INSTANCES` + "`" + ` event tells when a loss proves to have been meant."
+  lostUnexpectedly: Boolean!
   "When it happened."
   occurredAt: DateTime!
 }
@@ -420,7 +424,7 @@ enum WorkerEventKind {
   SPEC
   "A cordon that was set, replaced or lifted, or that expired."
   CORDON
-  "An instance that came, went or changed, and changed no status."
+  "An instance that came, went or changed, and changed no status; or word that a loss was meant."
   INSTANCES
 }
 
@@ -434,10 +438,16 @@ enum StatusChangeReason {
   RECOVERED
   "Its last instance said goodbye."
   UNREGISTERED
-  "Its last record expired or was deleted."
+  "Its last record expired or was deleted, or its keepalive lapsed."
   MISSING
   "The heartbeats of a direct instance, or of a record with no TTL or lease, stopped."
   HEARTBEAT_EXPIRED
+  "Nothing listens on its API port: it crashed, or has begun to stop."
+  REFUSED
+  "A probe of it got no answer: it hangs, or its host is gone."
+  UNRESPONSIVE
+  "Its announcer's health check kept failing."
+  UNHEALTHY
   "An operator retired it."
   RETIRED
   "Somebody else wrote the status."
@@ -714,9 +724,15 @@ type Worker implements Node {
   statusChangedAt: DateTime
   "Why its status last changed."
   statusReason: StatusChangeReason
-  "Why it has its status, in a sentence."
+  "Why it has its status. Of a LOST worker: what was seen, by whom and when, and whether that was meant."
   statusExplanation: String!
-  "It is missing, but stays ALIVE because the registry is in doubt."
+  """
+  It is LOST, and nothing says that this was meant. A goodbye, a ` + "`" + `DELETE` + "`" + ` or a retirement makes it false,
+  and in a clean stop these come just after the loss, so wait some seconds before you alert.
+  It is false for a worker that was cordoned when it was lost, or was LOST before rollcall first looked.
+  """
+  lostUnexpectedly: Boolean!
+  "It is missing or silent, but stays ALIVE because the registry is in doubt, or most of the fleet fell silent together."
   held: Boolean!
   "Somebody else, such as Backend.AI's coordinator, sets its status, which is only reported here."
   mirrored: Boolean!
@@ -831,7 +847,7 @@ type WorkerWarning {
   code: WorkerWarningCode!
   "What is wrong, in a sentence or two."
   message: String!
-  "The other workers' authorities, or the spec's fields."
+  "The other workers' authorities, the spec's fields, or an address."
   subjects: [String!]!
 }
 
@@ -841,6 +857,10 @@ enum WorkerWarningCode {
   PORT_OVERLAP
   "The worker's instances announce different specs."
   SPEC_DISAGREEMENT
+  "It is ALIVE by its heartbeats, but a probe of it fails, so its death would be noticed late."
+  UNREACHABLE
+  "It has been lost three times in ten minutes."
+  FLAPPING
 }
 
 "A span of ports."
@@ -937,6 +957,8 @@ input WorkerFilter {
   canTakeApp: Boolean
   "Whether it is ALIVE through direct registration alone."
   directOnly: Boolean
+  "Whether it is LOST with nothing to say that this was meant."
+  lostUnexpectedly: Boolean
 }
 
 "One sort key."
@@ -1092,6 +1114,8 @@ func (ec *executionContext) childFields_DiscoveryStatus(ctx context.Context, fie
 		return ec.fieldContext_DiscoveryStatus_aliveWorkers(ctx, field)
 	case "lostWorkers":
 		return ec.fieldContext_DiscoveryStatus_lostWorkers(ctx, field)
+	case "unexpectedlyLostWorkers":
+		return ec.fieldContext_DiscoveryStatus_unexpectedlyLostWorkers(ctx, field)
 	case "terminatedWorkers":
 		return ec.fieldContext_DiscoveryStatus_terminatedWorkers(ctx, field)
 	case "cordonedWorkers":
@@ -1226,6 +1250,8 @@ func (ec *executionContext) childFields_Worker(ctx context.Context, field graphq
 		return ec.fieldContext_Worker_statusReason(ctx, field)
 	case "statusExplanation":
 		return ec.fieldContext_Worker_statusExplanation(ctx, field)
+	case "lostUnexpectedly":
+		return ec.fieldContext_Worker_lostUnexpectedly(ctx, field)
 	case "held":
 		return ec.fieldContext_Worker_held(ctx, field)
 	case "mirrored":
@@ -1378,6 +1404,8 @@ func (ec *executionContext) childFields_WorkerEvent(ctx context.Context, field g
 		return ec.fieldContext_WorkerEvent_changedFields(ctx, field)
 	case "note":
 		return ec.fieldContext_WorkerEvent_note(ctx, field)
+	case "lostUnexpectedly":
+		return ec.fieldContext_WorkerEvent_lostUnexpectedly(ctx, field)
 	case "occurredAt":
 		return ec.fieldContext_WorkerEvent_occurredAt(ctx, field)
 	}
@@ -2794,6 +2822,29 @@ func (ec *executionContext) _DiscoveryStatus_lostWorkers(ctx context.Context, fi
 	)
 }
 func (ec *executionContext) fieldContext_DiscoveryStatus_lostWorkers(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("DiscoveryStatus", field, false, false, "Int")
+}
+
+func (ec *executionContext) _DiscoveryStatus_unexpectedlyLostWorkers(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_DiscoveryStatus_unexpectedlyLostWorkers(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.UnexpectedlyLostWorkers, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_DiscoveryStatus_unexpectedlyLostWorkers(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("DiscoveryStatus", field, false, false, "Int")
 }
 
@@ -4528,6 +4579,29 @@ func (ec *executionContext) fieldContext_Worker_statusExplanation(_ context.Cont
 	return graphql.NewScalarFieldContext("Worker", field, false, false, "String")
 }
 
+func (ec *executionContext) _Worker_lostUnexpectedly(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Worker_lostUnexpectedly(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.LostUnexpectedly(), nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
+			return ec.marshalNBoolean2bool(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Worker_lostUnexpectedly(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Worker", field, true, false, "Boolean")
+}
+
 func (ec *executionContext) _Worker_held(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -6010,6 +6084,29 @@ func (ec *executionContext) _WorkerEvent_note(ctx context.Context, field graphql
 }
 func (ec *executionContext) fieldContext_WorkerEvent_note(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("WorkerEvent", field, false, false, "String")
+}
+
+func (ec *executionContext) _WorkerEvent_lostUnexpectedly(ctx context.Context, field graphql.CollectedField, obj *model.WorkerEvent) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerEvent_lostUnexpectedly(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.LostUnexpectedly, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
+			return ec.marshalNBoolean2bool(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerEvent_lostUnexpectedly(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerEvent", field, false, false, "Boolean")
 }
 
 func (ec *executionContext) _WorkerEvent_occurredAt(ctx context.Context, field graphql.CollectedField, obj *model.WorkerEvent) (ret graphql.Marshaler) {
@@ -8087,7 +8184,7 @@ func (ec *executionContext) unmarshalInputWorkerFilter(ctx context.Context, obj 
 		asMap[k] = v
 	}
 
-	fieldsInOrder := [...]string{"id", "authority", "status", "source", "protocol", "frontendMode", "traffic", "search", "cordoned", "canTakeApp", "directOnly"}
+	fieldsInOrder := [...]string{"id", "authority", "status", "source", "protocol", "frontendMode", "traffic", "search", "cordoned", "canTakeApp", "directOnly", "lostUnexpectedly"}
 	for _, k := range fieldsInOrder {
 		v, ok := asMap[k]
 		if !ok {
@@ -8171,6 +8268,13 @@ func (ec *executionContext) unmarshalInputWorkerFilter(ctx context.Context, obj 
 				return it, err
 			}
 			it.DirectOnly = data
+		case "lostUnexpectedly":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("lostUnexpectedly"))
+			data, err := ec.unmarshalOBoolean2ᚖbool(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.LostUnexpectedly = data
 		}
 	}
 	return it, nil
@@ -8595,6 +8699,11 @@ func (ec *executionContext) _DiscoveryStatus(ctx context.Context, sel ast.Select
 			}
 		case "lostWorkers":
 			out.Values[i] = ec._DiscoveryStatus_lostWorkers(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "unexpectedlyLostWorkers":
+			out.Values[i] = ec._DiscoveryStatus_unexpectedlyLostWorkers(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
@@ -9219,6 +9328,11 @@ func (ec *executionContext) _Worker(ctx context.Context, sel ast.SelectionSet, o
 			if out.Values[i] == graphql.Null {
 				atomic.AddUint32(&out.Invalids, 1)
 			}
+		case "lostUnexpectedly":
+			out.Values[i] = ec._Worker_lostUnexpectedly(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				atomic.AddUint32(&out.Invalids, 1)
+			}
 		case "held":
 			out.Values[i] = ec._Worker_held(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -9678,6 +9792,11 @@ func (ec *executionContext) _WorkerEvent(ctx context.Context, sel ast.SelectionS
 		case "note":
 			out.Values[i] = ec._WorkerEvent_note(ctx, field, obj)
 			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "lostUnexpectedly":
+			out.Values[i] = ec._WorkerEvent_lostUnexpectedly(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
 		case "occurredAt":

@@ -82,11 +82,13 @@ type DiscoveryStatus struct {
 	AliveWorkers int `json:"aliveWorkers"`
 	// How many workers are LOST.
 	LostWorkers int `json:"lostWorkers"`
+	// How many of those are `lostUnexpectedly`.
+	UnexpectedlyLostWorkers int `json:"unexpectedlyLostWorkers"`
 	// How many workers are TERMINATED.
 	TerminatedWorkers int `json:"terminatedWorkers"`
 	// How many workers are cordoned.
 	CordonedWorkers int `json:"cordonedWorkers"`
-	// Workers that are missing but keep their status, because the registry is in doubt.
+	// Workers that are missing or silent but keep their status, because the registry is in doubt or most of the fleet fell silent together.
 	HeldWorkers int `json:"heldWorkers"`
 	// The authorities of up to 1,000 held workers.
 	HeldAuthorities []string `json:"heldAuthorities"`
@@ -228,8 +230,10 @@ type WorkerEvent struct {
 	Source *domain.Source `json:"source,omitempty"`
 	// The fields that a `SPEC` event changed, such as `port_range`.
 	ChangedFields []string `json:"changedFields"`
-	// What a `CORDON` or `INSTANCES` event did, in words.
+	// What a `CORDON` or `INSTANCES` event did, or what was seen of a worker that turned LOST, in words.
 	Note *string `json:"note,omitempty"`
+	// The worker's `lostUnexpectedly` just after the event. An `INSTANCES` event tells when a loss proves to have been meant.
+	LostUnexpectedly bool `json:"lostUnexpectedly"`
 	// When it happened.
 	OccurredAt time.Time `json:"occurredAt"`
 }
@@ -296,6 +300,8 @@ type WorkerFilter struct {
 	CanTakeApp *bool `json:"canTakeApp,omitempty"`
 	// Whether it is ALIVE through direct registration alone.
 	DirectOnly *bool `json:"directOnly,omitempty"`
+	// Whether it is LOST with nothing to say that this was meant.
+	LostUnexpectedly *bool `json:"lostUnexpectedly,omitempty"`
 }
 
 // One running process that claims a worker's authority.

@@ -24,17 +24,18 @@ func workerFilter(f model.WorkerFilter) (domain.WorkerFilter, error) {
 		rowIDs = append(rowIDs, rowID)
 	}
 	return domain.WorkerFilter{
-		IDs:           rowIDs,
-		Authorities:   f.Authority,
-		Statuses:      distinct(f.Status),
-		Sources:       distinct(f.Source),
-		Protocols:     distinct(f.Protocol),
-		FrontendModes: distinct(f.FrontendMode),
-		Traffics:      distinct(f.Traffic),
-		Search:        given(f.Search),
-		Cordoned:      f.Cordoned,
-		CanTakeApp:    f.CanTakeApp,
-		DirectOnly:    f.DirectOnly,
+		IDs:              rowIDs,
+		Authorities:      f.Authority,
+		Statuses:         distinct(f.Status),
+		Sources:          distinct(f.Source),
+		Protocols:        distinct(f.Protocol),
+		FrontendModes:    distinct(f.FrontendMode),
+		Traffics:         distinct(f.Traffic),
+		Search:           given(f.Search),
+		Cordoned:         f.Cordoned,
+		CanTakeApp:       f.CanTakeApp,
+		DirectOnly:       f.DirectOnly,
+		LostUnexpectedly: f.LostUnexpectedly,
 	}, nil
 }
 

@@ -59,16 +59,17 @@ func (q queries) WorkerHistory(ctx context.Context, filter *model.WorkerEventFil
 
 func eventModel(e domain.Event) model.WorkerEvent {
 	return model.WorkerEvent{
-		Cursor:         e.Cursor.String(),
-		Kind:           e.Kind,
-		WorkerID:       workerID(e.WorkerID),
-		Authority:      e.Authority,
-		PreviousStatus: optional(e.From),
-		Status:         e.To,
-		Reason:         optional(e.Reason),
-		Source:         optional(e.Source),
-		ChangedFields:  e.Fields,
-		Note:           optional(e.Note),
-		OccurredAt:     e.At,
+		Cursor:           e.Cursor.String(),
+		Kind:             e.Kind,
+		WorkerID:         workerID(e.WorkerID),
+		Authority:        e.Authority,
+		PreviousStatus:   optional(e.From),
+		Status:           e.To,
+		Reason:           optional(e.Reason),
+		Source:           optional(e.Source),
+		ChangedFields:    e.Fields,
+		Note:             optional(e.Note),
+		OccurredAt:       e.At,
+		LostUnexpectedly: e.LostUnexpectedly,
 	}
 }

@@ -54,7 +54,7 @@ func workerModel(w *domain.Worker, held bool, details model.Details) model.Worke
 		Cordoned:            w.Cordon != nil,
 		DiscoverySources:    w.Sources,
 		AppFilters:          w.AppFilters(),
-		Instances:           convert(w.Instances, func(i domain.Instance) model.WorkerInstance { return instanceModel(i, w.Spec) }),
+		Instances:           convert(w.CurrentInstances(), func(i domain.Instance) model.WorkerInstance { return instanceModel(i, w.Spec) }),
 		PortRange:           optional(w.Spec.PortRange),
 		WildcardDomain:      optional(w.Spec.WildcardDomain),
 		WildcardTrafficPort: optional(w.Spec.WildcardTrafficPort),
