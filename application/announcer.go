@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/announce"
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -49,13 +50,16 @@ func (a *Announcer) Run(ctx context.Context) error {
 			a.withdrawn = paths
 		}
 	}
+	stopping, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() { pace.Sleep(stopping, announce.MaxStop); giveUp() })()
 	if a.config.Health == nil {
 		runInstance(ctx)
 	} else {
 		a.config.newHealth(a.config.Health).While(ctx, a.config.Log, runInstance)
 	}
 	if reasonOf(ctx) == "" && !errors.Is(context.Cause(ctx), ErrHandOver) {
-		a.Excuse(context.WithoutCancel(ctx))
+		a.Excuse(stopping)
 	}
 	return nil
 }

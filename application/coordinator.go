@@ -148,6 +148,7 @@ func (c *Coordinator) lead(ctx context.Context, leadership ports.Leadership) {
 		ServiceGroup: c.config.ServiceGroup, PollInterval: c.config.PollInterval, StaleAfter: c.config.StaleAfter,
 		LossGrace: c.config.LossGrace, DirectTimeout: c.config.DirectTimeout, DirectBeats: c.directBeats,
 		Retention: c.config.EventRetention, MaxRecords: c.config.MaxRecords,
+		Prober: c.config.Prober, ProbeInterval: c.config.ProbeInterval, ProbeTimeout: c.config.ProbeTimeout,
 		Database: c.db, Backends: c.backends, Forwarders: c.forwarders, Writer: c.writer, Feed: c.feed, View: c.view, Log: c.log,
 	})
 	if ctx.Err() == nil {

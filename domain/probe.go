@@ -92,12 +92,13 @@ func (w Worker) currentProbes() (probes []Probe) {
 	return probes
 }
 
-func (p Probe) equal(other Probe) bool {
+// Equal reports whether the two say the same.
+func (p Probe) Equal(other Probe) bool {
 	return p.URL == other.URL && p.Trusted == other.Trusted && p.Problem == other.Problem && slices.Equal(p.Ended, other.Ended)
 }
 
 func (p Probe) warning() Warning {
 	return Warning{Unreachable, fmt.Sprintf(
-		"The leader's probe of %s fails: %s. Until it is answered, only a heartbeat timeout can make this worker LOST.", p.URL, p.Problem,
+		"The leader's probe fails: %s. Until it is answered, only a heartbeat timeout can make this worker LOST.", p.Problem,
 	), []string{p.URL}}
 }

@@ -286,7 +286,7 @@ func saved(o Outcome, before Worker, why cause, cordonNote string, now time.Time
 	}
 	o.Save = o.WriteRow || len(o.Events) > 0 || w.Mirrored != before.Mirrored ||
 		!slices.Equal(w.RetiredIDs, before.RetiredIDs) || !slices.Equal(w.DepartedIDs, before.DepartedIDs) ||
-		w.Loss.Excuse != before.Loss.Excuse || !slices.EqualFunc(w.Probes, before.Probes, Probe.equal)
+		w.Loss.Excuse != before.Loss.Excuse || !slices.EqualFunc(w.Probes, before.Probes, Probe.Equal)
 	return o
 }
 

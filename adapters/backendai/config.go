@@ -27,6 +27,8 @@ const (
 type WorkerConfig struct {
 	// Record is valid once it has an InstanceID.
 	Record domain.Record
+	// LocalURL is where the worker's API is reached from its own host.
+	LocalURL string
 	// RedisURL names database 0, which holds discovery; empty if there is no [redis].
 	RedisURL       string
 	CoordinatorURL string

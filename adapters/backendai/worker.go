@@ -40,6 +40,7 @@ func parse(document loose.Value) (WorkerConfig, error) {
 	worker := document.Get("proxy_worker").Required()
 	p.readPlainKeys(worker)
 	p.readAddresses(worker)
+	p.readLocalURL(worker.Get("api_bind_addr"))
 	p.readFrontend(worker)
 	p.config.RedisURL = redisURL(document.Get("redis"))
 	p.config.APISecret = document.Get("secrets").Get("api_secret").Text()
@@ -98,6 +99,17 @@ func (p *parser) readAddresses(worker loose.Value) {
 			return
 		}
 	}
+}
+
+func (p *parser) readLocalURL(bound loose.Value) {
+	local := domain.Spec{Hostname: defaultHost, APIPort: defaultAPIPort, TLSListen: p.config.Record.Spec.TLSListen}
+	if bound.IsSet() {
+		local.Hostname, local.APIPort = hostAndPort(bound)
+	}
+	if unspecified(local.Hostname) {
+		local.Hostname = map[bool]string{false: "127.0.0.1", true: "::1"}[strings.Contains(local.Hostname, ":")]
+	}
+	p.config.LocalURL = local.APIURL()
 }
 
 func (p *parser) readFrontend(worker loose.Value) {

@@ -14,25 +14,28 @@ import (
 // return from silence. A record that was handed over is always taken up, even if
 // the state has moved on, so that it gets its goodbye.
 func (b *Bridge) keepAnnounced(ctx context.Context) (err error) {
+	var last *application.Announcer
 	for current := b.inherited; err == nil && ctx.Err() == nil; {
 		if current.InstanceID == "" {
+			// A stock worker closes its port before its DELETE, so a clean stop begins as a failure.
+			if current.Stopped && last != nil {
+				last.Excuse(ctx)
+			}
 			b.awaitChange(ctx, b.config.Silence)
 			current = b.snapshot()
-		} else {
-			current, err = b.announce(ctx, current)
+			continue
+		}
+		record := current.Worker.Record
+		record.InstanceID, record.RegisteredAt = current.InstanceID, current.StartedAt
+		if last, err = b.newAnnouncer(record); err == nil {
+			current, err = b.announce(ctx, last, current)
 		}
 	}
 	return err
 }
 
 // announce returns the first state that calls for another announcement, or for none.
-func (b *Bridge) announce(ctx context.Context, announced state) (state, error) {
-	record := announced.Worker.Record
-	record.InstanceID, record.RegisteredAt = announced.InstanceID, announced.StartedAt
-	announcer, err := b.newAnnouncer(record)
-	if err != nil {
-		return announced, err
-	}
+func (b *Bridge) announce(ctx context.Context, announcer *application.Announcer, announced state) (state, error) {
 	announcing, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	result := make(chan error, 1)
 	go func() { result <- announcer.Run(announcing) }()
@@ -42,6 +45,8 @@ func (b *Bridge) announce(ctx context.Context, announced state) (state, error) {
 		b.withdrawIfSilent()
 		current := b.snapshot()
 		switch {
+		case current.InstanceID != announced.InstanceID && current.Failure != "":
+			stop(application.Failure(current.Failure))
 		case current.InstanceID != announced.InstanceID:
 			stop(nil)
 		case current.Worker != announced.Worker || ctx.Err() != nil:
@@ -94,7 +99,7 @@ func (b *Bridge) withdrawIfSilent() {
 	withdrawn := false
 	b.update(func(s *state) {
 		if withdrawn = s.InstanceID != "" && b.patienceLeftLocked() <= 0; withdrawn {
-			s.InstanceID = ""
+			s.withdraw(domain.Unresponsive)
 		}
 	})
 	if withdrawn {

@@ -1,11 +1,12 @@
 // Package bridge stands in for the coordinator to one stock Backend.AI worker, so
 // that the worker starts, and is discovered, with no change to its code.
 //
-// The worker's PUT gives the spec to announce, its PATCH is its health and its
+// The worker's PUT gives the spec to announce, its PATCH is a sign of life and its
 // DELETE its goodbye. None of the three reaches a coordinator; all else does.
 // A stock worker aborts on any HTTP error at its start and reads its circuits
 // only once, so that read is held open until a coordinator answers it, or a copy
-// on disk can. A worker whose copy later proves wrong is withdrawn.
+// on disk can. A worker whose copy later proves wrong is withdrawn, as is one
+// whose port stops answering.
 //
 // What the bridge knows is in one file, so a restart within the TTL goes unnoticed.
 package bridge
@@ -54,6 +55,10 @@ type Config struct {
 	// circuit of the copy that turns out to be gone is taken for a stale one.
 	Events []ports.CircuitEvents
 
+	// Probe, if set, returns a probe of the worker's API port. Once that has answered,
+	// the worker is withdrawn while it fails, by the Announcer's HealthPolicy.
+	Probe func(domain.Spec) ports.Probe
+
 	// Announcer says where to announce; its Heartbeat defaults to 10 s. The worker
 	// gives the record's authority and spec. The app filters, which a stock worker
 	// cannot send, are added from here.
@@ -73,8 +78,8 @@ type Bridge struct {
 	file         stateFile
 	// inherited is the state as the last bridge left it.
 	inherited state
-	// changed wakes the announcement, and doubted the copy's refresh.
-	changed, doubted chan struct{}
+	// changed wakes the announcement, doubted the copy's refresh, and restarted the probe.
+	changed, doubted, restarted chan struct{}
 	// cutOff means that no coordinator answered the last time.
 	cutOff atomic.Bool
 
@@ -93,11 +98,12 @@ func New(config Config) (*Bridge, error) {
 	config.Announcer.Heartbeat = cmp.Or(config.Announcer.Heartbeat, defaultHeartbeat)
 	config.Announcer.Log = cmp.Or(config.Announcer.Log, config.Log)
 	b := &Bridge{
-		config:  config,
-		log:     config.Log,
-		file:    stateFile{path: config.StateFile},
-		changed: make(chan struct{}, 1),
-		doubted: make(chan struct{}, 1),
+		config:    config,
+		log:       config.Log,
+		file:      stateFile{path: config.StateFile},
+		changed:   make(chan struct{}, 1),
+		doubted:   make(chan struct{}, 1),
+		restarted: make(chan struct{}, 1),
 	}
 	b.routes = b.newRoutes()
 	err := b.checkAnnouncer()
@@ -124,7 +130,7 @@ func New(config Config) (*Bridge, error) {
 // checkAnnouncer finds now what would otherwise fail the worker's PUT.
 func (b *Bridge) checkAnnouncer() error {
 	if b.config.Announcer.Health != nil {
-		return &domain.FieldError{Field: "health-url", Problem: "cannot be used with a bridge, where the worker's heartbeats are its health", Fix: "remove it"}
+		return &domain.FieldError{Field: "health-url", Problem: "cannot be used with a bridge, which probes the worker's API port itself", Fix: "remove it"}
 	}
 	_, err := b.newAnnouncer(domain.Record{Authority: "any", Spec: domain.Spec{
 		Hostname: "any", APIPort: 1, Protocol: domain.HTTP, FrontendMode: domain.WildcardMode, WildcardDomain: "any",
@@ -138,6 +144,9 @@ func (b *Bridge) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { b.keepCopy(ctx) })
+	if b.config.Probe != nil {
+		running.Go(func() { b.keepProbing(ctx) })
+	}
 	for _, events := range b.config.Events {
 		running.Go(func() { events.Listen(ctx, b.overheard) })
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/appproxy-discovery/rollcall/domain"
 )
 
 const restartAdvice = "the worker started from a copy of its circuits that has proved wrong, " +
@@ -95,7 +97,8 @@ func (s *state) settleDoubt(truth *circuitCopy) (wrong []string) {
 		next.SuspectedAt = truth.TakenAt
 		s.Doubt = &next
 	case truth.TakenAt.Sub(next.SuspectedAt) >= eventDelay:
-		s.Doubt, s.Misled, s.InstanceID = nil, true, ""
+		s.Doubt, s.Misled = nil, true
+		s.withdraw(domain.Unhealthy)
 		return wrong
 	}
 	return nil

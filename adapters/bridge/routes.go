@@ -47,6 +47,7 @@ func (b *Bridge) register(w http.ResponseWriter, r *http.Request) error {
 	}
 	b.log.Info("the worker is starting", "authority", record.Authority)
 	replyWithWorker(w, b.update(func(s *state) { s.start(record, time.Now()) }))
+	wake(b.restarted)
 	return nil
 }
 
@@ -77,7 +78,7 @@ func (b *Bridge) heartbeat(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (b *Bridge) deregister(w http.ResponseWriter, r *http.Request) error {
-	current, err := b.updateNamed(r, func(s *state) { s.InstanceID, s.Doubt = "", nil })
+	current, err := b.updateNamed(r, (*state).stop)
 	if err != nil {
 		return err
 	}

@@ -28,11 +28,18 @@ type state struct {
 	TrueID  uuid.UUID `json:"true_id"`
 	// InstanceID is empty while the worker is not to be announced.
 	InstanceID string `json:"instance_id"`
+	// Failure is why the last instance was withdrawn; empty if the worker was stopped.
+	Failure domain.Reason `json:"failure,omitempty"`
 
 	StartedAt time.Time `json:"started_at"`
 	HeardAt   time.Time `json:"heard_at"`
 	// Starting lasts from the worker's PUT to its first PATCH.
 	Starting bool `json:"starting"`
+	// Stopped lasts from its DELETE until it is heard again.
+	Stopped bool `json:"stopped,omitempty"`
+	// Answered means that its port has answered since its PUT, and Down that it now fails.
+	Answered bool `json:"answered,omitempty"`
+	Down     bool `json:"down,omitempty"`
 
 	Copy *circuitCopy `json:"copy"`
 	// Doubt is set while the worker runs on a copy that nobody has confirmed.
@@ -46,15 +53,37 @@ func (s *state) start(record domain.Record, now time.Time) {
 		*s = state{}
 	}
 	s.Worker, s.GivenID = &registration{record}, cmp.Or(s.TrueID, s.GivenID, uuid.New())
-	s.StartedAt, s.Doubt, s.Misled = now, nil, false
+	s.StartedAt, s.Doubt, s.Misled, s.Answered, s.Down = now, nil, false, false, false
 	s.hear(now)
 	s.Starting = true
 }
 
 func (s *state) hear(now time.Time) {
-	s.HeardAt, s.Starting = now, false
-	if !s.Misled {
+	s.HeardAt, s.Starting, s.Stopped = now, false, false
+	s.announce()
+}
+
+func (s *state) announce() {
+	if !s.Misled && !s.Down && !s.Stopped {
 		s.InstanceID = cmp.Or(s.InstanceID, uuid.NewString())
+	}
+}
+
+func (s *state) withdraw(failure domain.Reason) {
+	if s.InstanceID != "" {
+		s.InstanceID, s.Failure = "", failure
+	}
+}
+
+func (s *state) stop() { s.InstanceID, s.Failure, s.Stopped, s.Doubt = "", "", true, nil }
+
+// probed takes a change in what the port shows: a failure, or an empty reason for an answer.
+func (s *state) probed(failure domain.Reason, heardLately bool) {
+	wasDown := s.Down
+	if s.Answered, s.Down = true, failure != ""; s.Down {
+		s.withdraw(failure)
+	} else if wasDown && heardLately {
+		s.announce()
 	}
 }
 

@@ -10,22 +10,27 @@ import (
 
 	"github.com/appproxy-discovery/rollcall/adapters/backendai"
 	"github.com/appproxy-discovery/rollcall/adapters/direct"
-	"github.com/appproxy-discovery/rollcall/adapters/healthcheck"
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/discovery"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/service"
 )
 
+// noKeepalive stands for --keepalive 0, which the application would take for its default.
+const noKeepalive = -1
+
 // workerCommand announces one proxy worker for as long as it runs.
 type workerCommand struct {
 	Offer offerFlags `embed:""`
 
-	Discovery    []string      `placeholder:"URL" group:"Announcing" help:"Registry to announce in, such as redis://host:6379/0. Repeatable."`
-	ServiceGroup string        `default:"appproxy-worker" group:"Announcing" help:"Group to announce under."`
-	Heartbeat    time.Duration `placeholder:"60s" group:"Announcing" help:"Time between announcements; 10s with --bridge."`
-	TTL          time.Duration `placeholder:"DURATION" group:"Announcing" help:"How long a record outlives its last heartbeat; by default three heartbeats."`
-	HealthURL    string        `placeholder:"URL" group:"Announcing" help:"Announce only while this answers 2xx."`
+	Discovery        []string       `placeholder:"URL" group:"Announcing" help:"Registry to announce in, such as redis://host:6379/0. Repeatable."`
+	ServiceGroup     string         `default:"appproxy-worker" group:"Announcing" help:"Group to announce under."`
+	Heartbeat        time.Duration  `placeholder:"60s" group:"Announcing" help:"Time between announcements; 10s with --bridge."`
+	TTL              time.Duration  `placeholder:"DURATION" group:"Announcing" help:"How long a record outlives its last heartbeat; by default three heartbeats."`
+	Keepalive        *time.Duration `placeholder:"1s" zero:"" group:"Announcing" help:"Time between renewals of the keepalive, by which a dead host is LOST in seconds. 0 for none, which is the default with --ttl."`
+	KeepaliveTimeout time.Duration  `placeholder:"DURATION" group:"Announcing" help:"How long a keepalive outlives its last renewal; by default four keepalives."`
+
+	Health healthFlags `embed:"" prefix:"health-"`
 
 	Coordinator        []string `placeholder:"URL" group:"Direct registration" help:"Coordinator to register with. Repeatable; tried in order."`
 	DirectRegistration string   `enum:"always,fallback,never" default:"fallback" group:"Direct registration" help:"One of ${enum}. A fallback lasts while discovery fails."`
@@ -83,7 +88,11 @@ func (c *workerCommand) readStockConfig(log *slog.Logger) (stock backendai.Worke
 
 func (c *workerCommand) announcerConfig(group *service.Group, stock backendai.WorkerConfig, log *slog.Logger) (application.AnnouncerConfig, error) {
 	config := application.AnnouncerConfig{
-		Direct: application.DirectMode(c.DirectRegistration), Heartbeat: c.Heartbeat, TTL: c.TTL, Log: log,
+		Direct: application.DirectMode(c.DirectRegistration), Heartbeat: c.Heartbeat, TTL: c.TTL, KeepaliveTimeout: c.KeepaliveTimeout,
+		HealthPolicy: c.Health.policy(), Log: log,
+	}
+	if c.Keepalive != nil {
+		config.Keepalive = cmp.Or(*c.Keepalive, noKeepalive)
 	}
 	var err error
 	if config.Record, err = c.Offer.record(stock.Record, c.Bridge != ""); err != nil {
@@ -99,8 +108,6 @@ func (c *workerCommand) announcerConfig(group *service.Group, stock backendai.Wo
 		}
 		config.Coordinators = append(config.Coordinators, registrar)
 	}
-	if c.HealthURL != "" {
-		config.Health, err = healthcheck.New(c.HealthURL)
-	}
+	config.Health, err = c.Health.check(c.BackendAIConfig != "" && c.Bridge == "", stock, log)
 	return config, err
 }

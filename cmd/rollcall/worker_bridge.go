@@ -14,6 +14,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/adapters/access"
 	"github.com/appproxy-discovery/rollcall/adapters/backendai"
 	"github.com/appproxy-discovery/rollcall/adapters/bridge"
+	"github.com/appproxy-discovery/rollcall/adapters/healthcheck"
 	"github.com/appproxy-discovery/rollcall/adapters/httpserver"
 	"github.com/appproxy-discovery/rollcall/adapters/redis"
 	"github.com/appproxy-discovery/rollcall/application"
@@ -47,7 +48,10 @@ func (c *workerCommand) serveBridge(group *service.Group, announcing application
 		StateFile:  filepath.Join(c.DataDir, "rollcall-bridge-"+port+".json"),
 		MaxCopyAge: c.BridgeMaxAge,
 		Silence:    cmp.Or(c.BridgeTimeout, max(minBridgeTimeout, 3*stock.HeartbeatPeriod)),
-		Events:     events, Announcer: announcing, Log: log,
+		Probe: func(spec domain.Spec) ports.Probe {
+			return healthcheck.NewStatus(cmp.Or(stock.LocalURL, spec.APIURL()))
+		},
+		Events: events, Announcer: announcing, Log: log,
 	})
 	if err != nil {
 		return err

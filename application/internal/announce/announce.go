@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	// requestTimeout bounds every request. Shutdown waits for two at most: the one
-	// under way, and the goodbye.
-	requestTimeout    = 3 * time.Second
+	requestTimeout = 3 * time.Second
+	// MaxStop is for two requests: the one under way, and the goodbye.
+	MaxStop = 2 * requestTimeout
+	// minRenewalTimeout is enough to connect in, however fast the keepalive.
 	minRenewalTimeout = 500 * time.Millisecond
 	// maxRetryDelay is how long a returning registry or coordinator waits for us at most.
 	maxRetryDelay = 5 * time.Second

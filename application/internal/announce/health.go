@@ -44,11 +44,12 @@ func (h *Health) While(ctx context.Context, log *slog.Logger, run func(context.C
 		spell, end := context.WithCancelCause(ctx)
 		var running sync.WaitGroup
 		running.Go(func() { run(spell) })
-		reason, err := h.AwaitFailure(ctx)
-		if end(Withdrawal{reason}); err != nil {
+		if reason, err := h.AwaitFailure(ctx); err != nil {
+			end(Withdrawal{reason})
 			log.Warn("the health check fails; withdrawing the worker until it passes", "reason", reason, "error", err)
 		}
 		running.Wait()
+		end(nil)
 		failedAtFirst = nil
 	}
 }

@@ -61,7 +61,6 @@ func (k *keepalive) renew(ctx context.Context) bool {
 	if !k.claimed.Load() {
 		return false
 	}
-	// One interval is too short to connect in, where the keepalive is very fast.
 	attempt, cancel := context.WithTimeout(ctx, max(k.instance.Keepalive, minRenewalTimeout))
 	defer cancel()
 	created, err := k.writer.KeepAlive(attempt, k.instance.Record)

@@ -44,7 +44,8 @@ func (t *Tracker) eachIn(state liveness.State, visit func(authority string)) {
 	}
 }
 
-// Describe fills in the trackers' part of a report. It returns false if one has stopped.
+// Describe fills in the trackers' part of a report, and adds to its Held. It returns false
+// if one has stopped.
 func Describe(trackers []*Tracker, report *domain.Report) bool {
 	var rejected []rejection
 	held, running := map[string]bool{}, true
@@ -62,6 +63,9 @@ func Describe(trackers []*Tracker, report *domain.Report) bool {
 		if len(held) > 0 {
 			running = running && t.send(query(func() { t.eachIn(liveness.Live, func(authority string) { delete(held, authority) }) }))
 		}
+	}
+	for _, authority := range report.Held {
+		held[authority] = true
 	}
 	report.Held, report.HeldCount = slices.Sorted(maps.Keys(held)), len(held)
 	report.Held = slices.Clone(report.Held[:min(len(held), domain.MaxListedRecords)])

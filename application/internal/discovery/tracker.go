@@ -35,8 +35,8 @@ type Config struct {
 type Listener interface {
 	// Heard is a new record or a heartbeat, and whether the record claims a keepalive.
 	Heard(instance domain.InstanceRef, claimsKeepalive bool)
-	// Ended is an instance that no longer counts, and whether its keepalive lapsed.
-	Ended(instance domain.InstanceRef, lapsed bool)
+	// Lapsed names a worker that has lost an instance for want of its keepalive.
+	Lapsed(authority string)
 }
 
 // Tracker keeps the database's instances true to one backend.
@@ -243,9 +243,9 @@ func (t *Tracker) apply(e *entry, effects liveness.Effects) {
 	}
 	if ref.Authority = effects.Ended; ref.Authority != "" {
 		t.Queue.Ended(ref.Authority, domain.Ending{Backend: ref.Backend, InstanceID: e.id, Reason: effects.Reason, Lapsed: effects.Lapsed})
-		if t.Listener != nil {
-			t.Listener.Ended(ref, effects.Lapsed)
-		}
+	}
+	if t.Listener != nil && effects.Lapsed {
+		t.Listener.Lapsed(effects.Ended)
 	}
 	if effects.Read && len(t.reader.pending) < t.MaxRecords {
 		t.reader.pending[e.id] = struct{}{}

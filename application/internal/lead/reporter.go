@@ -67,6 +67,9 @@ func (r *reporter) show() {
 	report := domain.Report{ServiceGroup: r.term.ServiceGroup, Refresh: r.refresh}
 	r.mu.Unlock()
 	report.WriteError = domain.Storable(r.term.queue.Problem(), maxErrorText)
+	if r.term.prober != nil {
+		report.Held = r.term.prober.Held()
+	}
 	if !discovery.Describe(r.term.trackers, &report) {
 		return
 	}

@@ -1,4 +1,4 @@
-// Package lead is the work that one coordinator at a time does: discovery,
+// Package lead is the work that one coordinator at a time does: discovery, probes,
 // timeouts, repair, retention and delivery to sinks.
 //
 // A term starts from the database alone and keeps nothing that matters in
@@ -18,6 +18,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/application/internal/discovery"
 	"github.com/appproxy-discovery/rollcall/application/internal/feed"
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
+	"github.com/appproxy-discovery/rollcall/application/internal/probing"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
@@ -28,6 +29,9 @@ type Config struct {
 	PollInterval, StaleAfter, LossGrace time.Duration
 	DirectTimeout, Retention            time.Duration
 	MaxRecords                          int
+	// Prober is nil unless the leader probes.
+	Prober                      ports.Prober
+	ProbeInterval, ProbeTimeout time.Duration
 
 	Database   ports.Database
 	Backends   []*discovery.Backend
@@ -55,6 +59,7 @@ type term struct {
 	queue      *commit.Queue
 	trackers   []*discovery.Tracker
 	reporter   *reporter
+	prober     *probing.Prober
 }
 
 // Run leads until ctx or the leadership ends, and says why.
@@ -86,6 +91,7 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 	t.trackers = discovery.NewTrackers(slices.Concat(config.Backends, unconfigured), saved, discovery.Config{
 		PollInterval: config.PollInterval, StaleAfter: config.StaleAfter, MaxRecords: config.MaxRecords,
 		Queue: t.queue, Heartbeats: heartbeats, ClockAhead: clockAhead, Changed: t.reporter.stale.Raise,
+		Listener: t.prepareProbes(saved.Probed),
 	})
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -120,7 +126,30 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 	if config.Writer.Sharing != nil {
 		start(t.keepSharing)
 	}
+	if t.prober != nil {
+		start(t.prober.Run)
+	}
 	return group.Wait()
+}
+
+// prepareProbes returns nil for a leader that does not probe. That drops what earlier
+// leaders' probes have shown, since it could never cancel their verdicts.
+func (t *term) prepareProbes(probed []string) discovery.Listener {
+	if t.Prober == nil {
+		for _, authority := range probed {
+			t.queue.Unprobed(authority)
+		}
+		return nil
+	}
+	config := probing.Config{
+		Prober: t.Prober, Interval: t.ProbeInterval, Timeout: t.ProbeTimeout, PollInterval: t.PollInterval,
+		Database: t.Database, Feed: t.Feed, Queue: t.queue, Changed: t.reporter.stale.Raise, Log: t.Log,
+	}
+	if t.Writer.Sharing != nil {
+		config.BackendAI = t.Writer.Sharing.Liveness
+	}
+	t.prober = probing.New(config)
+	return t.prober
 }
 
 // compareWithConfig returns stand-ins for the backends that are no longer configured

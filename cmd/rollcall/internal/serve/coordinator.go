@@ -12,6 +12,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/appproxy-discovery/rollcall/adapters/bunstore"
+	"github.com/appproxy-discovery/rollcall/adapters/healthcheck"
 	"github.com/appproxy-discovery/rollcall/adapters/redis"
 	"github.com/appproxy-discovery/rollcall/adapters/webhook"
 	"github.com/appproxy-discovery/rollcall/application"
@@ -111,9 +112,14 @@ func (c *Coordinator) newCoordinator(
 	if err != nil {
 		return nil, err
 	}
+	var prober ports.Prober
+	if len(c.Probe) > 0 {
+		prober = healthcheck.NewProber(prefixesOf(c.Probe))
+	}
 	return application.NewCoordinator(application.CoordinatorConfig{
 		Store: store, Registries: registries, ServiceGroup: c.ServiceGroup, Sinks: sinks,
 		Attach: c.Attach, Liveness: liveness, Circuits: store,
+		Prober: prober, ProbeInterval: c.ProbeInterval, ProbeTimeout: c.ProbeTimeout,
 		PollInterval: c.PollInterval, StaleAfter: c.StaleAfter, LossGrace: max(c.LossGrace, noGrace),
 		DirectTimeout: c.DirectTimeout, DirectPhase: phase,
 		EventRetention: c.EventRetention, MaxRecords: c.MaxRecords, Log: log,

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/appproxy-discovery/rollcall/adapters/healthcheck"
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/discovery"
@@ -16,14 +18,10 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-const (
-	maxDemoWorkers = 1000
-	// crashTTL is short, so that a crashed demo worker is seen to be LOST.
-	crashTTL = 3 * time.Second
-)
+const maxDemoWorkers = 1000
 
 // addDemoFleet announces workers through a real client of the registry. The first
-// stays up. Of the others, every third crashes, and the rest say goodbye.
+// stays up. The others take turns to say goodbye, to crash and to hang.
 func addDemoFleet(group *service.Group, url, serviceGroup string, size int) error {
 	// The coordinator already logs each demo worker's changes.
 	quiet := slog.New(slog.DiscardHandler)
@@ -39,10 +37,11 @@ func addDemoFleet(group *service.Group, url, serviceGroup string, size int) erro
 			case n == 1:
 				fleet.Go(func() error { return announce(ctx, config) })
 			case n%3 == 0:
-				config.Heartbeat, config.TTL = crashTTL/3, crashTTL
-				fleet.Go(func() error { return comeAndGo(ctx, config, application.ErrHandOver, crashTTL) })
+				fleet.Go(func() error { return failAndReturn(ctx, config, (*demoProxy).kill, 0) })
+			case n%3 == 1:
+				fleet.Go(func() error { return failAndReturn(ctx, config, (*demoProxy).hang, 4*time.Second) })
 			default:
-				fleet.Go(func() error { return comeAndGo(ctx, config, nil, 0) })
+				fleet.Go(func() error { return comeAndGo(ctx, config) })
 			}
 		}
 		return fleet.Wait()
@@ -58,22 +57,55 @@ func announce(ctx context.Context, config application.AnnouncerConfig) error {
 	return announcer.Run(ctx)
 }
 
-// comeAndGo starts a worker and stops it with cause, again and again. It stays down
-// for longer than unnoticed, the time that the coordinator needs to see that.
-func comeAndGo(ctx context.Context, config application.AnnouncerConfig, cause error, unnoticed time.Duration) error {
-	for ctx.Err() == nil {
-		life, cancel := context.WithTimeoutCause(ctx, 4*time.Second+rand.N(4*time.Second), cause)
+func demoUptime() time.Duration   { return 4*time.Second + rand.N(4*time.Second) }
+func demoDowntime() time.Duration { return 2*time.Second + rand.N(2*time.Second) }
+
+// comeAndGo starts a worker and stops it cleanly, again and again.
+func comeAndGo(ctx context.Context, config application.AnnouncerConfig) error {
+	for ; ctx.Err() == nil; pause(ctx, demoDowntime()) {
+		life, cancel := context.WithTimeout(ctx, demoUptime())
 		err := announce(life, config)
 		cancel()
 		if err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(unnoticed + 2*time.Second + rand.N(2*time.Second)):
-		}
 	}
 	return nil
+}
+
+// failAndReturn announces a proxy as a sidecar does, and makes it fail again and again.
+// It stays down for longer than unnoticed, the time that its probe needs to see that.
+func failAndReturn(ctx context.Context, config application.AnnouncerConfig, fail func(*demoProxy), unnoticed time.Duration) (err error) {
+	proxy := &demoProxy{address: "127.0.0.1:0"}
+	if err := proxy.start(); err != nil {
+		return err
+	}
+	if config.Health, err = healthcheck.New("http://" + proxy.address + "/status"); err != nil {
+		return err
+	}
+	var failing sync.WaitGroup
+	defer failing.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	failing.Go(func() {
+		for ctx.Err() == nil {
+			pause(ctx, demoUptime())
+			fail(proxy)
+			pause(ctx, unnoticed+demoDowntime())
+			if proxy.kill(); ctx.Err() == nil {
+				_ = proxy.start() // if its port has been taken, it stays down until the next round
+			}
+		}
+		proxy.kill()
+	})
+	return announce(ctx, config)
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
 }
 
 func demoRecord(n int) domain.Record {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -27,7 +28,7 @@ const usualEtcdListen = "127.0.0.1:10279"
 type Dev struct {
 	EtcdListen  string `placeholder:"ADDR" help:"Loopback host and port of the embedded etcd. By default 127.0.0.1:10279 or, if that is taken, any free port."`
 	DataDir     string `placeholder:"DIR" help:"Where to keep the data. Without it, the data is temporary."`
-	DemoWorkers int    `default:"4" help:"Demo workers that announce, leave and return; 0 for none."`
+	DemoWorkers int    `default:"4" help:"Demo workers that stop, crash or hang, and return; 0 for none."`
 	Settings
 }
 
@@ -54,6 +55,9 @@ func (d *Dev) Run(ctx context.Context, log *slog.Logger, out io.Writer) (err err
 	coordinator := Coordinator{
 		Storage:  Storage{Database: "sqlite:" + filepath.Join(dir, "rollcall.db"), Discovery: []string{etcd.URL()}},
 		Settings: d.Settings,
+	}
+	if len(coordinator.Probe) == 0 {
+		coordinator.Probe = []network{network(netip.MustParsePrefix("127.0.0.0/8")), network(netip.MustParsePrefix("::1/128"))}
 	}
 	return service.Run(ctx, log, coordinator.module(),
 		fx.Invoke(func(group *service.Group, started *application.Coordinator, server *httpserver.Server) error {

@@ -47,6 +47,10 @@ type Settings struct {
 	EventRetention     time.Duration `default:"30d" group:"Reconciliation" help:"How long events are kept."`
 	MaxRecords         int           `default:"250000" positive:"" group:"Reconciliation" help:"Most records in one backend."`
 
+	Probe         []network     `sep:"," placeholder:"CIDR" group:"Probes" help:"Network in which the leader may probe workers, to know of a crash at once. Repeatable."`
+	ProbeInterval time.Duration `default:"1s" group:"Probes" help:"Time between requests to one worker. It stretches to keep to 1,000 requests a second."`
+	ProbeTimeout  time.Duration `default:"3s" group:"Probes" help:"How long a worker may take to answer."`
+
 	Webhook           []string   `placeholder:"URL" group:"Webhooks" help:"Endpoint to post events to. Repeatable."`
 	WebhookSecret     string     `placeholder:"SECRET" group:"Webhooks" help:"Signing secret: whsec_ and the base64 of 24 or more random bytes."`
 	WebhookSecretFile string     `placeholder:"FILE" group:"Webhooks" help:"File that holds the signing secret."`
@@ -67,4 +71,11 @@ func (n *network) UnmarshalText(text []byte) error {
 	}
 	*n = network(prefix.Masked())
 	return nil
+}
+
+func prefixesOf(networks []network) (prefixes []netip.Prefix) {
+	for _, n := range networks {
+		prefixes = append(prefixes, netip.Prefix(n))
+	}
+	return prefixes
 }

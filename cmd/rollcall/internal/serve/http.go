@@ -4,7 +4,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
-	"net/netip"
 	"net/url"
 
 	"github.com/appproxy-discovery/rollcall/adapters/access"
@@ -51,17 +50,13 @@ func (c *Coordinator) newUpstream(group *service.Group, log *slog.Logger) (upstr
 }
 
 func (c *Coordinator) newHandler(coordinator *application.Coordinator, guard *access.Guard, upstream upstreamHandler, log *slog.Logger) http.Handler {
-	var proxies []netip.Prefix
-	for _, proxy := range c.TrustedProxy {
-		proxies = append(proxies, netip.Prefix(proxy))
-	}
 	return httpserver.NewHandler(httpserver.Routes{
 		Guard: guard,
 		GraphQL: graph.NewHandler(coordinator, graph.Config{
 			Authenticate: guard.AuthenticateRequest, Log: log, ClientTimeout: c.SubscriberTimeout,
 			MaxSubscriptions: c.MaxSubscriptions, MaxSubscriptionsPerConnection: c.MaxSubscriptionsPerConnection,
 		}),
-		REST:             rest.NewHandler(coordinator, rest.Config{Guard: guard, TrustedProxies: proxies, Upstream: upstream, Log: log}),
+		REST:             rest.NewHandler(coordinator, rest.Config{Guard: guard, TrustedProxies: prefixesOf(c.TrustedProxy), Upstream: upstream, Log: log}),
 		Metrics:          metrics.NewHandler(coordinator),
 		ServiceDiscovery: metrics.NewDiscoveryHandler(coordinator),
 		UI:               webui.NewHandler(),
