@@ -50,6 +50,7 @@ var ErrNotRollcall = errors.New("it is not a rollcall coordinator")
 // Error is the coordinator's own answer, as opposed to a failure to reach it.
 type Error struct {
 	Message    string
+	Locations  []struct{ Line int }
 	Extensions struct{ Code string }
 }
 
@@ -130,7 +131,7 @@ func (r result) into(data any) error {
 
 // MakeRequest implements [graphql.Client] for the generated calls.
 func (c *Client) MakeRequest(ctx context.Context, request *graphql.Request, response *graphql.Response) error {
-	return c.Do(ctx, request.Query, request.Variables, response.Data)
+	return withKnownFields(request.Query, func(query string) error { return c.Do(ctx, query, request.Variables, response.Data) })
 }
 
 // Do runs a query or mutation, and decodes its data into data unless that is nil.

@@ -141,6 +141,8 @@ type Event struct {
 	Note *string `json:"note"`
 	// When it happened.
 	OccurredAt time.Time `json:"occurredAt"`
+	// The worker's `lostUnexpectedly` just after the event. An `INSTANCES` event tells when a loss proves to have been meant.
+	LostUnexpectedly bool `json:"lostUnexpectedly"`
 }
 
 // GetCursor returns Event.Cursor, and is useful for accessing the field via an interface.
@@ -175,6 +177,9 @@ func (v *Event) GetNote() *string { return v.Note }
 
 // GetOccurredAt returns Event.OccurredAt, and is useful for accessing the field via an interface.
 func (v *Event) GetOccurredAt() time.Time { return v.OccurredAt }
+
+// GetLostUnexpectedly returns Event.LostUnexpectedly, and is useful for accessing the field via an interface.
+func (v *Event) GetLostUnexpectedly() bool { return v.LostUnexpectedly }
 
 // Migration includes the requested fields of the GraphQL type DiscoveryMigration.
 // The GraphQL type's documentation follows.
@@ -308,6 +313,8 @@ type Status struct {
 	LastSyncAt *time.Time `json:"lastSyncAt"`
 	// The answering coordinator's clock, against which to measure the age of other times.
 	ServerTime time.Time `json:"serverTime"`
+	// How many of those are `lostUnexpectedly`.
+	UnexpectedlyLostWorkers int `json:"unexpectedlyLostWorkers"`
 }
 
 // GetHealth returns Status.Health, and is useful for accessing the field via an interface.
@@ -363,6 +370,9 @@ func (v *Status) GetLastSyncAt() *time.Time { return v.LastSyncAt }
 
 // GetServerTime returns Status.ServerTime, and is useful for accessing the field via an interface.
 func (v *Status) GetServerTime() time.Time { return v.ServerTime }
+
+// GetUnexpectedlyLostWorkers returns Status.UnexpectedlyLostWorkers, and is useful for accessing the field via an interface.
+func (v *Status) GetUnexpectedlyLostWorkers() int { return v.UnexpectedlyLostWorkers }
 
 // StatusBareRecordsBareRecord includes the requested fields of the GraphQL type BareRecord.
 // The GraphQL type's documentation follows.
@@ -491,6 +501,10 @@ type Worker struct {
 	CreatedAt time.Time `json:"createdAt"`
 	// When its row was last written.
 	UpdatedAt time.Time `json:"updatedAt"`
+	// It is LOST, and nothing says that this was meant. A goodbye, a `DELETE` or a retirement makes it false,
+	// and in a clean stop these come just after the loss, so wait some seconds before you alert.
+	// It is false for a worker that was cordoned when it was lost, or was LOST before rollcall first looked.
+	LostUnexpectedly bool `json:"lostUnexpectedly"`
 }
 
 // GetID returns Worker.ID, and is useful for accessing the field via an interface.
@@ -594,6 +608,9 @@ func (v *Worker) GetCreatedAt() time.Time { return v.CreatedAt }
 
 // GetUpdatedAt returns Worker.UpdatedAt, and is useful for accessing the field via an interface.
 func (v *Worker) GetUpdatedAt() time.Time { return v.UpdatedAt }
+
+// GetLostUnexpectedly returns Worker.LostUnexpectedly, and is useful for accessing the field via an interface.
+func (v *Worker) GetLostUnexpectedly() bool { return v.LostUnexpectedly }
 
 // Conditions that an event must all meet. A list matches any one of its values; an empty list sets no condition.
 type WorkerEventFilter struct {
@@ -1015,6 +1032,11 @@ func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetUpdatedAt() time.
 	return v.Worker.UpdatedAt
 }
 
+// GetLostUnexpectedly returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.LostUnexpectedly, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetLostUnexpectedly() bool {
+	return v.Worker.LostUnexpectedly
+}
+
 func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -1108,6 +1130,8 @@ type __premarshalcordonWorkerCordonWorkerCordonWorkerPayloadWorker struct {
 	CreatedAt time.Time `json:"createdAt"`
 
 	UpdatedAt time.Time `json:"updatedAt"`
+
+	LostUnexpectedly bool `json:"lostUnexpectedly"`
 }
 
 func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) MarshalJSON() ([]byte, error) {
@@ -1155,6 +1179,7 @@ func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) __premarshalJSON() (
 	retval.LastSeenAt = v.Worker.LastSeenAt
 	retval.CreatedAt = v.Worker.CreatedAt
 	retval.UpdatedAt = v.Worker.UpdatedAt
+	retval.LostUnexpectedly = v.Worker.LostUnexpectedly
 	return &retval, nil
 }
 
@@ -1256,6 +1281,11 @@ func (v *getStatusDiscoveryStatus) GetLastSyncAt() *time.Time { return v.Status.
 // GetServerTime returns getStatusDiscoveryStatus.ServerTime, and is useful for accessing the field via an interface.
 func (v *getStatusDiscoveryStatus) GetServerTime() time.Time { return v.Status.ServerTime }
 
+// GetUnexpectedlyLostWorkers returns getStatusDiscoveryStatus.UnexpectedlyLostWorkers, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetUnexpectedlyLostWorkers() int {
+	return v.Status.UnexpectedlyLostWorkers
+}
+
 func (v *getStatusDiscoveryStatus) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -1317,6 +1347,8 @@ type __premarshalgetStatusDiscoveryStatus struct {
 	LastSyncAt *time.Time `json:"lastSyncAt"`
 
 	ServerTime time.Time `json:"serverTime"`
+
+	UnexpectedlyLostWorkers int `json:"unexpectedlyLostWorkers"`
 }
 
 func (v *getStatusDiscoveryStatus) MarshalJSON() ([]byte, error) {
@@ -1348,6 +1380,7 @@ func (v *getStatusDiscoveryStatus) __premarshalJSON() (*__premarshalgetStatusDis
 	retval.WriteError = v.Status.WriteError
 	retval.LastSyncAt = v.Status.LastSyncAt
 	retval.ServerTime = v.Status.ServerTime
+	retval.UnexpectedlyLostWorkers = v.Status.UnexpectedlyLostWorkers
 	return &retval, nil
 }
 
@@ -1642,6 +1675,11 @@ func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetUpdatedAt() time.
 	return v.Worker.UpdatedAt
 }
 
+// GetLostUnexpectedly returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.LostUnexpectedly, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetLostUnexpectedly() bool {
+	return v.Worker.LostUnexpectedly
+}
+
 func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -1735,6 +1773,8 @@ type __premarshalretireWorkerRetireWorkerRetireWorkerPayloadWorker struct {
 	CreatedAt time.Time `json:"createdAt"`
 
 	UpdatedAt time.Time `json:"updatedAt"`
+
+	LostUnexpectedly bool `json:"lostUnexpectedly"`
 }
 
 func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) MarshalJSON() ([]byte, error) {
@@ -1782,6 +1822,7 @@ func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) __premarshalJSON() (
 	retval.LastSeenAt = v.Worker.LastSeenAt
 	retval.CreatedAt = v.Worker.CreatedAt
 	retval.UpdatedAt = v.Worker.UpdatedAt
+	retval.LostUnexpectedly = v.Worker.LostUnexpectedly
 	return &retval, nil
 }
 
@@ -1986,6 +2027,11 @@ func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetUpdatedAt()
 	return v.Worker.UpdatedAt
 }
 
+// GetLostUnexpectedly returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.LostUnexpectedly, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetLostUnexpectedly() bool {
+	return v.Worker.LostUnexpectedly
+}
+
 func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -2079,6 +2125,8 @@ type __premarshaluncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker struct 
 	CreatedAt time.Time `json:"createdAt"`
 
 	UpdatedAt time.Time `json:"updatedAt"`
+
+	LostUnexpectedly bool `json:"lostUnexpectedly"`
 }
 
 func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) MarshalJSON() ([]byte, error) {
@@ -2126,6 +2174,7 @@ func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) __premarshalJS
 	retval.LastSeenAt = v.Worker.LastSeenAt
 	retval.CreatedAt = v.Worker.CreatedAt
 	retval.UpdatedAt = v.Worker.UpdatedAt
+	retval.LostUnexpectedly = v.Worker.LostUnexpectedly
 	return &retval, nil
 }
 
@@ -2217,6 +2266,11 @@ func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetOccurr
 	return v.Event.OccurredAt
 }
 
+// GetLostUnexpectedly returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.LostUnexpectedly, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetLostUnexpectedly() bool {
+	return v.Event.LostUnexpectedly
+}
+
 func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -2264,6 +2318,8 @@ type __premarshalwatchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent st
 	Note *string `json:"note"`
 
 	OccurredAt time.Time `json:"occurredAt"`
+
+	LostUnexpectedly bool `json:"lostUnexpectedly"`
 }
 
 func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) MarshalJSON() ([]byte, error) {
@@ -2288,6 +2344,7 @@ func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) __premars
 	retval.ChangedFields = v.Event.ChangedFields
 	retval.Note = v.Event.Note
 	retval.OccurredAt = v.Event.OccurredAt
+	retval.LostUnexpectedly = v.Event.LostUnexpectedly
 	return &retval, nil
 }
 
@@ -2353,6 +2410,7 @@ fragment Worker on Worker {
 	lastSeenAt
 	createdAt
 	updatedAt
+	lostUnexpectedly
 }
 `
 
@@ -2471,6 +2529,7 @@ fragment Status on DiscoveryStatus {
 	writeError
 	lastSyncAt
 	serverTime
+	unexpectedlyLostWorkers
 }
 `
 
@@ -2555,6 +2614,7 @@ fragment Worker on Worker {
 	lastSeenAt
 	createdAt
 	updatedAt
+	lostUnexpectedly
 }
 `
 
@@ -2608,6 +2668,7 @@ fragment Event on WorkerEvent {
 	changedFields
 	note
 	occurredAt
+	lostUnexpectedly
 }
 `
 
@@ -2706,6 +2767,7 @@ fragment Worker on Worker {
 	lastSeenAt
 	createdAt
 	updatedAt
+	lostUnexpectedly
 }
 `
 
@@ -2801,6 +2863,7 @@ fragment Status on DiscoveryStatus {
 	writeError
 	lastSyncAt
 	serverTime
+	unexpectedlyLostWorkers
 }
 `
 
@@ -2891,6 +2954,7 @@ fragment Worker on Worker {
 	lastSeenAt
 	createdAt
 	updatedAt
+	lostUnexpectedly
 }
 `
 
@@ -2981,6 +3045,7 @@ fragment Worker on Worker {
 	lastSeenAt
 	createdAt
 	updatedAt
+	lostUnexpectedly
 }
 `
 
@@ -3030,6 +3095,7 @@ fragment Event on WorkerEvent {
 	changedFields
 	note
 	occurredAt
+	lostUnexpectedly
 }
 `
 

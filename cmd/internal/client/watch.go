@@ -29,7 +29,7 @@ func (c *Client) Watch(ctx context.Context, w Watch, log *slog.Logger, handle fu
 	for {
 		began := time.Now()
 		variables := __watchEventsInput{After: w.After, Authority: orNull(w.Authority), Kind: w.Kinds}
-		for data, err := range c.Subscribe(ctx, watchEvents_Operation, variables) {
+		for data, err := range c.subscribeToKnownFields(ctx, watchEvents_Operation, variables) {
 			switch code := Code(err); {
 			case ctx.Err() != nil:
 				return ctx.Err()
