@@ -2,11 +2,14 @@ package main_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
+	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/redistest"
 	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
 	"github.com/appproxy-discovery/rollcall/cmd/internal/harness"
 )
@@ -24,7 +27,7 @@ func TestClientsOperateTheFleet(t *testing.T) {
 
 	wantText(t, run("cordon", "edge-1", "--reason", "new \x1b[2J kernel", "--for", "1h"), `edge-1 is cordoned: new \x1b[2J kernel (until`)
 	wantText(t, run("workers"), "edge-1.test:10201 http 10205-10300 0/96 1 direct cordoned", "edge-2 LOST", "unregistered")
-	wantText(t, run("workers", "edge-2"), "Why Its last instance said goodbye")
+	wantText(t, run("workers", "edge-2"), "its last instance said goodbye. This was expected")
 	for filter, want := range map[string]string{
 		"--status LOST,terminated": "edge-2", "--cordoned": "edge-1", "--cordoned=false": "edge-2", "--search GE-1": "edge-1",
 		"--mode WILDCARD_DOMAIN --app-protocol http2": "",
@@ -62,6 +65,45 @@ func TestClientsOperateTheFleet(t *testing.T) {
 			t.Errorf("%s = %+v, want status 1 and %q", args, result, want)
 		}
 	}
+}
+
+func TestClientsTellACrashFromAPlannedStop(t *testing.T) {
+	t.Parallel()
+	store := redistest.Start(t)
+	c := harness.StartCoordinator(t, "--discovery", store.URL())
+	run := func(args ...string) string { t.Helper(); return succeed(t, c.Flags(args...)...) }
+	watch := harness.Start(t, c.Flags("watch")...)
+	watch.Await("the watch to begin", func() bool { return strings.Contains(watch.Stderr(), "watching") })
+	id := c.Register("stopped", 10201)
+	for range 2 {
+		harness.StartWorker(t, "pair", "--discovery", store.URL())
+		c.AwaitWorker("pair", "ALIVE")
+	}
+	c.Await("an instances event", func() bool { return strings.Contains(run("history", "--kind", "instances"), "2 live instances") })
+	proxy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer proxy.Close()
+	sidecar := harness.StartWorker(t, "edge", "--discovery", store.URL(), "--health-url", proxy.URL+"/status")
+	c.AwaitWorker("edge", "ALIVE")
+	c.Deregister(id)
+	proxy.Close()
+	c.AwaitStatus("the loss", func(s client.Status) bool { return s.LostWorkers == 2 && s.UnexpectedlyLostWorkers == 1 })
+
+	const loss, excuse = "edge LOST refused (redis), was ALIVE, unexpected: its announcer's probe was refused", "edge LOST the stop was meant"
+	wantText(t, run("workers"), "redis unexpected,refused", "direct unregistered")
+	wantText(t, run("status"), "Lost unexpectedly 1;")
+	if got := decodeJSON[[]client.Worker](t, run("workers", "--lost-unexpectedly", "-o", "json")); len(got) != 1 || got[0].Authority != "edge" || !got[0].LostUnexpectedly {
+		t.Errorf("workers --lost-unexpectedly = %+v, want only edge", got)
+	}
+
+	harness.Terminate(t, sidecar)
+	c.AwaitStatus("the goodbye", func(s client.Status) bool { return s.UnexpectedlyLostWorkers == 0 })
+	wantText(t, run("workers"), "redis refused")
+	wantText(t, run("history"), loss, excuse)
+	watch.Await("the excuse", func() bool { return strings.Contains(watch.Stdout(), "meant") })
+	if wantText(t, watch.Stdout(), loss, excuse); strings.Contains(watch.Stdout(), "live instances") {
+		t.Errorf("watch shows other instances events too:\n%s", watch.Stdout())
+	}
+	wantStory(t, decodeJSON[[]client.Event](t, run("history", "edge", "-o", "json")), "edge ALIVE DISCOVERED", "edge LOST REFUSED")
 }
 
 func TestMistakesAreNamedWithTheirFix(t *testing.T) {

@@ -54,6 +54,9 @@ func (c *History) Run(ctx context.Context, out io.Writer) error {
 			return nil, noSuchWorker(c.Authority)
 		}
 		slices.Reverse(events)
+		if err == nil && c.addsExcuses(&c.Connection) {
+			return withExcuses(ctx, api, events, filter.Authority)
+		}
 		return events, err
 	}, func(t terminal.Table, events []client.Event) {
 		t.Row("TIME", "AUTHORITY", "STATUS", "EVENT")
@@ -85,8 +88,17 @@ func (c *Watch) Run(ctx context.Context, out io.Writer, log *slog.Logger) error 
 		if c.namesStranger(ctx, api) {
 			log.Warn("no worker has this authority yet", "authority", c.Authority)
 		}
+		addsExcuses := c.addsExcuses(&c.Connection)
+		if addsExcuses {
+			watch.Kinds = append(watch.Kinds, string(domain.InstancesEvent))
+		}
 		log.Info("watching", "url", api.Address(), "cursor", watch.After)
-		err = api.Watch(ctx, watch, log, func(e client.Event) error { return c.print(out, e) })
+		err = api.Watch(ctx, watch, log, func(e client.Event) error {
+			if addsExcuses && e.Kind == string(domain.InstancesEvent) && !isExcuse(e) {
+				return nil
+			}
+			return c.print(out, e)
+		})
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -112,6 +124,12 @@ func describe(e client.Event) string {
 		}
 		if e.PreviousStatus != nil {
 			text += ", was " + *e.PreviousStatus
+		}
+		if e.LostUnexpectedly {
+			text += ", unexpected"
+		}
+		if e.Note != nil {
+			text += ": " + *e.Note
 		}
 		return text
 	case domain.SpecEvent:

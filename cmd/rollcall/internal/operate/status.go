@@ -54,6 +54,9 @@ func drawStatus(t terminal.Table, s client.Status) {
 	}
 	t.Row("Workers", fmt.Sprintf("%d alive, %d lost, %d terminated; %d cordoned, %d held",
 		s.AliveWorkers, s.LostWorkers, s.TerminatedWorkers, s.CordonedWorkers, s.HeldWorkers))
+	if s.UnexpectedlyLostWorkers > 0 {
+		t.Row("Lost unexpectedly", fmt.Sprintf("%d; see `rollcall workers --lost-unexpectedly`", s.UnexpectedlyLostWorkers))
+	}
 	t.Row("Service group", s.ServiceGroup)
 	t.Row("Last sync", ago(s.LastSyncAt, s.ServerTime))
 	t.Row("Leader", map[bool]string{true: "this coordinator", false: "not this coordinator"}[s.Leader])

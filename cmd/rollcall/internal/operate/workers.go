@@ -29,6 +29,8 @@ type Workers struct {
 	CanTakeApp  *bool      `group:"Filters" help:"Able to take a new app; =false for the rest."`
 	DirectOnly  *bool      `group:"Filters" help:"Dependent on direct registration; =false for the rest."`
 
+	LostUnexpectedly *bool `group:"Filters" help:"LOST with no sign of a planned stop; =false for the rest."`
+
 	Connection
 }
 
@@ -42,6 +44,7 @@ func (c *Workers) Run(ctx context.Context, out io.Writer) error {
 			Authority: c.Authorities, Status: enums(c.Status), Source: enums(c.Source),
 			Protocol: enums(c.AppProtocol), FrontendMode: enums(c.Mode), Traffic: enums(c.Traffic),
 			Search: &c.Search, Cordoned: c.Cordoned, CanTakeApp: c.CanTakeApp, DirectOnly: c.DirectOnly,
+			LostUnexpectedly: c.LostUnexpectedly,
 		})
 		if err == nil && len(workers) == 0 && len(c.Authorities) > 0 {
 			err = noSuchWorker(c.Authorities...)
@@ -135,7 +138,9 @@ func notes(w client.Worker) string {
 			words = append(words, word)
 		}
 	}
-	note(w.Status == string(domain.Lost) && !w.Mirrored, orZero(w.StatusReason))
+	reason := orZero(w.StatusReason)
+	note(w.LostUnexpectedly, "unexpected")
+	note(w.Status == string(domain.Lost) && reason != "" && reason != string(domain.Mirrored), reason)
 	note(w.Cordoned, "cordoned")
 	note(w.Held, "held")
 	note(w.Mirrored, "mirrored")
