@@ -56,7 +56,8 @@ func TestDoctorPreviewsACutoverAndWritesNothing(t *testing.T) {
 		"would insert 1 row, update 1 and leave 2 alone", "behind-traefik insert", "desktop reject",
 		"stock-port update hostname stock1.example.org stock-port.test", "stock-port update port_range 10205-10208 10205-10300",
 		"stock-port update available_slots 4 96", "stock-wildcard: when an app matches an app filter",
-		"behind-traefik: a Traefik fleet needs", "behind-traefik: the hostname is an address to bind", "would show it ALIVE")
+		"behind-traefik: a Traefik fleet needs", "behind-traefik: the hostname is an address to bind", "would show it ALIVE",
+		"WARN config Without --probe")
 	report := decodeJSON[struct{ Changes []struct{ Authority string } }](t, succeed(t, "doctor", "--config", config, "-o", "json"))
 	if len(report.Changes) != 3 {
 		t.Errorf("changes = %v, want 3", report.Changes)
@@ -91,7 +92,7 @@ func TestDoctorExplainsWhyAWorkerIsNotAlive(t *testing.T) {
 	wantText(t, healthy.Stdout,
 		"ok healthy It is ALIVE", "no migration is due", "would insert 0 rows, update 0 and leave 2 alone", "clock agrees")
 	for authority, want := range map[string]string{
-		"stopped": "Its last instance said goodbye",
+		"stopped": "its last instance said goodbye",
 		"stock":   "id-of-stock is bare",
 		"broken":  "WARN broken service_discovery.appproxy-worker.id-of-broken is rejected: ",
 		"helthy":  `Did you mean "healthy"?`,
@@ -106,6 +107,51 @@ func TestDoctorExplainsWhyAWorkerIsNotAlive(t *testing.T) {
 	plantRecord(t, elsewhere, "astray", nil)
 	wantText(t, harness.Run(t, c.Flags("doctor", "astray", "--discovery", elsewhere.URL())...).Stdout,
 		"It has no backend named", "which the coordinator has not counted")
+}
+
+func TestDoctorNamesUnexpectedLossesAndFlapping(t *testing.T) {
+	t.Parallel()
+	store := redistest.Start(t)
+	key := plantRecord(t, store, "crashed", nil)
+	c := harness.StartCoordinator(t, "--discovery", store.URL(), "--loss-grace", "0")
+	c.AwaitWorker("crashed", "ALIVE")
+	store.Do("DEL", key)
+	succeed(t, c.Flags("refresh", "--force")...)
+	c.AwaitWorker("crashed", "LOST")
+	for range 3 {
+		c.Deregister(c.Register("restless", 10201))
+	}
+
+	report := harness.Run(t, c.Flags("doctor")...).Stdout
+	wantText(t, report, "WARN workers crashed was lost unexpectedly. At ", "the leader saw its record", "WARN workers restless: It has been lost 3 times")
+	if strings.Contains(report, "restless was lost") {
+		t.Errorf("a planned stop is called unexpected:\n%s", report)
+	}
+}
+
+func TestDoctorJudgesRecordsByTheirKeepalives(t *testing.T) {
+	t.Parallel()
+	store, database := redistest.Start(t), "sqlite:"+t.TempDir()+"/fleet.db"
+	start := func(authority string) *adaptertest.Process {
+		return harness.StartWorker(t, authority, "--discovery", store.URL(), "--keepalive-timeout", "2m")
+	}
+	c := harness.StartCoordinator(t, "--discovery", store.URL(), "--database", database)
+	dead := start("dead")
+	c.AwaitWorker("dead", "ALIVE")
+	keepalive := store.Client().Keys(t.Context(), "*keepalive*").Val()[0]
+	start("living")
+	c.AwaitWorker("living", "ALIVE")
+	c.Stop()
+	dead.Kill()
+	store.Do("DEL", keepalive)
+	doctor := func(url string) string {
+		return harness.Run(t, "doctor", "dead", "--discovery", url, "--database", database, "--listen", adaptertest.FreeAddr(t)).Stdout
+	}
+
+	wantText(t, doctor(store.URL()), "WARN records dead: a record's keepalive has lapsed", "update 1 and leave 1 alone", "dead update status ALIVE LOST", "FAIL dead")
+
+	store.Do("ACL", "SETUSER", "narrow", "on", ">password", "+@all", "-pttl", "(+pttl ~service_discovery*)", "~*", "&*")
+	wantText(t, doctor("redis://narrow:password@"+store.Addr()+"/0"), "keepalives may not be read", "update 0 and leave 2 alone", "would show it ALIVE")
 }
 
 func TestDoctorAsksForASidecarOnlyWhereNoneRuns(t *testing.T) {

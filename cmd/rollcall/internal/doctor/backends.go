@@ -42,7 +42,10 @@ func (e *exam) checkBackends(ctx context.Context) {
 
 func (e *exam) checkRecords(survey application.RegistrySurvey) {
 	e.add(ok, "backend", "%s holds %s of the group %s.", survey.Address, terminal.Count(len(survey.Records), "record"), e.ServiceGroup)
-	var rejected, stale, ahead []string
+	if survey.KeepaliveErr != nil {
+		e.add(warn, "backend", "%s: keepalives may not be read, so a dead worker is LOST only after its TTL: %v", survey.Address, survey.KeepaliveErr)
+	}
+	var rejected, lapsed, stale, ahead []string
 	for _, record := range survey.Records {
 		authority, noSpec := isBare(record)
 		switch {
@@ -50,6 +53,8 @@ func (e *exam) checkRecords(survey application.RegistrySurvey) {
 			e.bare = append(e.bare, authority)
 		case record.Err != nil:
 			rejected = append(rejected, rejection(record.Key, record.Err.Error()))
+		case record.Lapsed:
+			lapsed = append(lapsed, authority)
 		case record.Stale:
 			stale = append(stale, authority)
 		default:
@@ -60,6 +65,7 @@ func (e *exam) checkRecords(survey application.RegistrySurvey) {
 		}
 	}
 	e.warnEach("records", rejected)
+	e.warnOf("records", lapsed, lapsedAdvice)
 	e.warnOf("records", stale, staleAdvice)
 	e.warnOf("clocks", ahead, "the heartbeat is in the future, so the worker's clock is ahead of this machine's. No status depends on that.")
 }
@@ -70,6 +76,8 @@ func (e *exam) checkBareRecords() {
 	unannounced := slices.DeleteFunc(e.bare, func(authority string) bool { return e.announced[authority] })
 	e.warnOf("records", unannounced, domain.BareRecord{}.Advice())
 }
+
+const lapsedAdvice = "a record's keepalive has lapsed, so that record does not count. Its announcer or its host died, hangs or is cut off."
 
 const staleAdvice = "the record has no TTL or lease and its heartbeat is older than --stale-after. " +
 	"The worker has stopped, or its clock is behind; it counts once its heartbeat changes."

@@ -72,15 +72,21 @@ func (e *exam) checkItsBackends(status client.Status) {
 }
 
 func (e *exam) checkItsWorkers(ctx context.Context) {
-	workers, err := e.api.Workers(ctx, &client.WorkerFilter{Status: []string{string(domain.Alive)}})
+	workers, err := e.api.Workers(ctx, &client.WorkerFilter{Status: []string{string(domain.Alive), string(domain.Lost)}})
 	if err != nil {
 		e.add(fail, "coordinator", "%v", operate.Advise(err))
 		return
 	}
-	var warnings, dependent []string
+	var lost, warnings, dependent []string
 	for _, w := range workers {
 		for _, warning := range w.Warnings {
 			warnings = append(warnings, w.Authority+": "+warning.Message)
+		}
+		if w.LostUnexpectedly {
+			lost = append(lost, w.Authority+" was lost unexpectedly. "+w.StatusExplanation)
+		}
+		if w.Status != string(domain.Alive) {
+			continue
 		}
 		if w.DirectOnly && e.status.Migration.Phase != string(domain.DirectEnabled) {
 			dependent = append(dependent, w.Authority)
@@ -96,6 +102,7 @@ func (e *exam) checkItsWorkers(ctx context.Context) {
 			e.fleet[w.Authority] = spec
 		}
 	}
+	e.warnEach("workers", lost)
 	e.warnEach("workers", warnings)
 	e.warnOf("workers", dependent, "it depends on direct registration, which is being phased out. Announce it in a registry.")
 }

@@ -124,6 +124,9 @@ func (e *exam) checkConfig() {
 	if e.Attach && e.Upstream == "" && e.DirectRegistration != domain.DirectDisabled.Wire() {
 		e.add(warn, "config", "Without --upstream, a stock worker that is pointed at rollcall cannot open apps.")
 	}
+	if e.Attach && len(e.Probe) == 0 {
+		e.add(warn, "config", "Without --probe, a stock worker that crashes stays ALIVE for 30s or more. With --probe and the workers' network, it is LOST at once.")
+	}
 }
 
 // maxSkew is well above what NTP leaves, and well below any timeout.

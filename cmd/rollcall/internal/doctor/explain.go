@@ -75,6 +75,8 @@ func (e *exam) causes(worker *client.Worker) (causes []string) {
 				causes = append(causes, bareAdvice(record.Key))
 			case record.Err != nil:
 				causes = append(causes, rejection(record.Key, record.Err.Error()))
+			case record.Lapsed:
+				causes = append(causes, record.Key+": "+lapsedAdvice)
 			case record.Stale:
 				causes = append(causes, record.Key+": "+staleAdvice)
 			case unexplained:

@@ -67,7 +67,7 @@ func (e *exam) previewSync(ctx context.Context, config bunstore.Config, protocol
 // listing is the surveys, arranged for reconciliation.
 type listing struct {
 	registries []ports.Registry
-	// live holds the usable instances by authority, and keys every record's key.
+	// live holds the usable instances by authority, and keys the key of every record that has not lapsed.
 	live map[string][]domain.Instance
 	keys map[string]bool
 }
@@ -76,6 +76,9 @@ func (e *exam) listing() listing {
 	l := listing{e.registries, map[string][]domain.Instance{}, map[string]bool{}}
 	for _, survey := range e.surveys {
 		for _, record := range survey.Records {
+			if record.Lapsed {
+				continue
+			}
 			l.keys[record.Key] = true
 			if instance := record.Instance; record.Err == nil && !record.Stale {
 				instance.Backend = survey.Address
