@@ -39,8 +39,17 @@ groups:
         annotations:
           summary: Every worker is LOST.
 
+      # A stock worker's clean stop looks like a crash until it deregisters, hence the wait.
+      - alert: RollcallWorkerLostUnexpectedly
+        expr: max by (job) (rollcall_unexpectedly_lost_workers) > 0
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: A worker crashed, hangs or is cut off. `rollcall workers --lost-unexpectedly` names it.
+
+      # REFUSED is left out, since a clean stop can begin with it.
       - alert: RollcallWorkersCrashing
-        expr: sum by (job) (increase(rollcall_status_changes_total{reason=~"MISSING|HEARTBEAT_EXPIRED"}[15m])) > 3
+        expr: sum by (job) (increase(rollcall_status_changes_total{reason=~"MISSING|HEARTBEAT_EXPIRED|UNRESPONSIVE|UNHEALTHY"}[15m])) > 3
         labels: {severity: warning}
         annotations:
           summary: Workers keep vanishing without a goodbye. `rollcall history` names them.
@@ -50,7 +59,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A registry keeps coming into doubt, so dead workers may be shown ALIVE.
+          summary: A registry keeps coming into doubt, or the fleet keeps falling silent, so dead workers may be shown ALIVE.
 
       - alert: RollcallRecordsRejected
         expr: max by (job) (rollcall_rejected_records) > 0

@@ -96,7 +96,8 @@ func timestamp(at time.Time) float64 {
 // reasons are all shown from the start, so that rate() sees the first of each.
 var reasons = []domain.Reason{
 	domain.Discovered, domain.Registered, domain.Recovered, domain.Unregistered,
-	domain.Missing, domain.HeartbeatExpired, domain.Retired, domain.Mirrored,
+	domain.Missing, domain.HeartbeatExpired, domain.Refused, domain.Unresponsive, domain.Unhealthy,
+	domain.Retired, domain.Mirrored,
 }
 
 // fleet is the same on every coordinator of one database.
@@ -111,8 +112,9 @@ func (s series) fleet(status domain.DiscoveryStatus) {
 	for by, count := range map[string]int{"direct": counts.DirectOnly, "discovery": counts.DiscoveredOnly, "both": counts.Both, "mirrored": counts.Mirrored} {
 		s.gauge("alive_workers", "ALIVE workers by what vouches for them.", float64(count), "evidence", by)
 	}
+	s.gauge("unexpectedly_lost_workers", "LOST workers with no sign of a planned stop.", float64(counts.LostUnexpectedly))
 	s.gauge("cordoned_workers", "Workers under a cordon.", float64(counts.Cordoned))
-	s.gauge("held_workers", "Missing workers that stay ALIVE because a registry is in doubt.", float64(status.HeldCount))
+	s.gauge("held_workers", "Workers that stay ALIVE because a registry is in doubt, or most of the fleet fell silent together.", float64(status.HeldCount))
 	s.gauge("rejected_records", "Records that cannot be used.", float64(status.RejectedCount))
 	s.gauge("bare_records", "Records without a spec.", float64(status.BareCount))
 	s.gauge("writes_failing", "Whether the leader cannot save changes.", truth(status.WriteError != ""))

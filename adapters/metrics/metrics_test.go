@@ -129,9 +129,24 @@ func TestMetricsFollowTheFleetAndItsFaults(t *testing.T) {
 		`rollcall_status_changes_total{reason="DISCOVERED"} 2`, `rollcall_status_changes_total{reason="MISSING"} 1`,
 		`rollcall_status_changes_total{reason="RETIRED"} 0`, "rollcall_rejected_records 1", "rollcall_leader 1",
 		"rollcall_backend_up"+backend+" 1", "rollcall_backend_records"+backend+" 2", `rollcall_webhook_backlog{webhook="hook"} 3`)
+	f.awaitSeries("rollcall_unexpectedly_lost_workers 1", `rollcall_status_changes_total{reason="REFUSED"} 0`,
+		`rollcall_status_changes_total{reason="UNRESPONSIVE"} 0`, `rollcall_status_changes_total{reason="UNHEALTHY"} 0`)
 
 	f.registry.Fail(errors.New("connection refused"))
 	f.awaitSeries("rollcall_backend_up"+backend+" 0", `rollcall_discovery_health{health="HEALTHY"} 0`, `rollcall_workers{status="ALIVE"} 1`)
+}
+
+func TestAPlannedStopIsNotCountedAsUnexpected(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t)
+	f.put("a", "edge-1", "", nil)
+	f.sync()
+	if _, err := f.Cordon(t.Context(), "edge-1", "deploy", time.Time{}); err != nil {
+		t.Fatal(err)
+	}
+	f.registry.Delete("a")
+	f.sync()
+	f.awaitSeries(`rollcall_workers{status="LOST"} 1`, "rollcall_unexpectedly_lost_workers 0")
 }
 
 func TestADatabaseOutageIsNotShownAsAnEmptyFleet(t *testing.T) {

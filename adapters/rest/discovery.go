@@ -15,7 +15,8 @@ type discoveryStatus struct {
 	Backends           []backendStatus    `json:"backends"`
 	AliveWorkers       int                `json:"alive_workers"`
 	LostWorkers        int                `json:"lost_workers"`
-	HeldWorkers        int                `json:"held_workers" doc:"Missing, but kept ALIVE because a registry is in doubt."`
+	UnexpectedlyLost   int                `json:"unexpectedly_lost_workers" doc:"Those of lost_workers with no sign of a planned stop."`
+	HeldWorkers        int                `json:"held_workers" doc:"Kept ALIVE because a registry is in doubt, or most of the fleet fell silent together."`
 	DirectOnlyWorkers  int                `json:"direct_only_workers" doc:"Would be LOST without direct registration."`
 	DirectRegistration domain.DirectPhase `json:"direct_registration"`
 	RejectedRecords    []rejectedRecord   `json:"rejected_records" doc:"At most 1,000."`
@@ -104,6 +105,7 @@ func newDiscoveryStatus(s domain.DiscoveryStatus) discoveryStatus {
 		Backends:           mapped(s.Backends, newBackendStatus),
 		AliveWorkers:       s.Census.Alive,
 		LostWorkers:        s.Census.Lost,
+		UnexpectedlyLost:   s.Census.LostUnexpectedly,
 		HeldWorkers:        s.HeldCount,
 		DirectOnlyWorkers:  s.Census.DirectOnly,
 		DirectRegistration: s.DirectPhase,

@@ -265,6 +265,21 @@ func serveWithFaultyRecords(t *testing.T) (server, *memory.Registry) {
 	return serve(t, application.CoordinatorConfig{Registries: []ports.Registry{registry}}, Config{}), registry
 }
 
+func TestStatusCountsOnlyUnplannedLossesAsUnexpected(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serve(t, application.CoordinatorConfig{}, Config{})
+		counts := func() any {
+			time.Sleep(time.Hour) // past the timeout of a direct instance
+			status := s.get("/api/discovery/status")
+			return []any{status["lost_workers"], status["unexpectedly_lost_workers"]}
+		}
+		s.expect(200, "DELETE", s.register(nil), "")
+		wantJSON(t, counts(), "[1, 0]")
+		s.register(nil)
+		wantJSON(t, counts(), "[1, 1]")
+	})
+}
+
 func TestDiscoveryTwinsReportTheStore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, registry := serveWithFaultyRecords(t)

@@ -18,15 +18,16 @@ type payload struct {
 
 // event is spelled like GraphQL's WorkerEvent.
 type event struct {
-	Cursor         string        `json:"cursor"`
-	WorkerID       uuid.UUID     `json:"workerId"`
-	Authority      string        `json:"authority"`
-	PreviousStatus domain.Status `json:"previousStatus,omitempty"`
-	Status         domain.Status `json:"status"`
-	Reason         domain.Reason `json:"reason,omitempty"`
-	Source         domain.Source `json:"source,omitempty"`
-	ChangedFields  []string      `json:"changedFields,omitempty"`
-	Note           string        `json:"note,omitempty"`
+	Cursor           string        `json:"cursor"`
+	WorkerID         uuid.UUID     `json:"workerId"`
+	Authority        string        `json:"authority"`
+	PreviousStatus   domain.Status `json:"previousStatus,omitempty"`
+	Status           domain.Status `json:"status"`
+	Reason           domain.Reason `json:"reason,omitempty"`
+	Source           domain.Source `json:"source,omitempty"`
+	ChangedFields    []string      `json:"changedFields,omitempty"`
+	Note             string        `json:"note,omitempty"`
+	LostUnexpectedly bool          `json:"lostUnexpectedly"`
 }
 
 func newPayload(c domain.Change) payload {
@@ -36,7 +37,7 @@ func newPayload(c domain.Change) payload {
 		Data: event{
 			Cursor: c.Cursor.String(), WorkerID: c.WorkerID, Authority: c.Authority,
 			PreviousStatus: c.From, Status: c.To, Reason: c.Reason, Source: c.Source,
-			ChangedFields: c.Fields, Note: c.Note,
+			ChangedFields: c.Fields, Note: c.Note, LostUnexpectedly: c.LostUnexpectedly,
 		},
 	}
 }

@@ -23,7 +23,8 @@ import (
 var lost = domain.Change{Event: domain.Event{
 	Cursor: domain.Cursor{Log: "abc", Seq: 7}, Kind: domain.StatusEvent,
 	WorkerID: uuid.MustParse("00000000-0000-4000-8000-000000000001"), Authority: `edge "1"`,
-	From: domain.Alive, To: domain.Lost, Reason: domain.Unregistered, Source: domain.SourceRedis,
+	From: domain.Alive, To: domain.Lost, Reason: domain.Refused, Source: domain.SourceRedis,
+	Note: "nothing listens", LostUnexpectedly: true,
 	At: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC),
 }}
 
@@ -49,7 +50,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 func TestReferenceLibraryVerifiesEitherSecretAndNoOther(t *testing.T) {
 	const want = `{"type":"worker.status_changed","timestamp":"2030-01-02T03:04:05Z","data":{"cursor":"abc-7",` +
 		`"workerId":"00000000-0000-4000-8000-000000000001","authority":"edge \"1\"","previousStatus":"ALIVE",` +
-		`"status":"LOST","reason":"UNREGISTERED","source":"REDIS"}}`
+		`"status":"LOST","reason":"REFUSED","source":"REDIS","note":"nothing listens","lostUnexpectedly":true}}`
 	var calls atomic.Int32
 	url := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		calls.Add(1)

@@ -1,5 +1,6 @@
 # Every rule fires for the job "ill", and none for "well", whose series are near misses.
 rule_files: [../../../docs/alerts.yml]
+evaluation_interval: 15s
 tests:
   - interval: 1m
     input_series:
@@ -21,6 +22,7 @@ tests:
       - {series: 'rollcall_status_changes_total{job="well",reason="MISSING"}', values: 5x20}
       - {series: 'rollcall_status_changes_total{job="ill",reason="UNREGISTERED"}', values: 0x20}
       - {series: 'rollcall_status_changes_total{job="well",reason="UNREGISTERED"}', values: 0+9x20}
+      - {series: 'rollcall_status_changes_total{job="well",reason="REFUSED"}', values: 0+9x20}
       - {series: 'rollcall_held_workers{job="ill"}', values: 3x20}
       - {series: 'rollcall_held_workers{job="well"}', values: 0x18 3 3}
       - {series: 'rollcall_rejected_records{job="ill"}', values: 1x20}
@@ -68,7 +70,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {job: ill, severity: warning}
-            exp_annotations: {summary: "A registry keeps coming into doubt, so dead workers may be shown ALIVE."}
+            exp_annotations: {summary: "A registry keeps coming into doubt, or the fleet keeps falling silent, so dead workers may be shown ALIVE."}
       - alertname: RollcallRecordsRejected
         eval_time: 20m
         exp_alerts:
@@ -84,3 +86,17 @@ tests:
         exp_alerts:
           - exp_labels: {job: ill, severity: warning, webhook: hook}
             exp_annotations: {summary: "The webhook hook is not taking events."}
+
+  # One worker of "ill" crashes at 30s. "well" is deployed, and some scrapes fall between a stop and its goodbye.
+  - interval: 15s
+    input_series:
+      - {series: 'rollcall_unexpectedly_lost_workers{job="ill",instance="a"}', values: 0 0 1 1 1}
+      - {series: 'rollcall_unexpectedly_lost_workers{job="ill",instance="b"}', values: 0 0 1 1 1}
+      - {series: 'rollcall_unexpectedly_lost_workers{job="well",instance="a"}', values: 0 1 0 1 1}
+    alert_rule_test:
+      - {alertname: RollcallWorkerLostUnexpectedly, eval_time: 45s, exp_alerts: []}
+      - alertname: RollcallWorkerLostUnexpectedly
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: ill, severity: warning}
+            exp_annotations: {summary: "A worker crashed, hangs or is cut off. `rollcall workers --lost-unexpectedly` names it."}
