@@ -126,7 +126,7 @@ test("a token callback is asked again when its token expires", async () => {
     const before = asked;
     await eventually(() => assert.ok(asked > before, "no new token was asked for"));
     await rig.vanish("renewed");
-    await page.getByText("without a goodbye").waitFor();
+    await page.getByText("Nothing says that this was meant").waitFor();
   });
 });
 

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
+import { createServer } from "node:http";
 import { after, before, test } from "node:test";
 import type { Browser, BrowserContextOptions, Page } from "playwright-core";
 import { assertAccessible, launch, names, row, signIn, withPage } from "./support/browser.ts";
+import { listen } from "./support/front.ts";
 import { eventually } from "./support/processes.ts";
 import { readToken, Rig, secret } from "./support/rig.ts";
 
@@ -47,10 +49,34 @@ test("a killed worker turns LOST without a reload, and the page says why", () =>
   await row(page, "mortal", "ALIVE").click();
   await worker.kill();
   await row(page, "mortal", "LOST").waitFor();
-  await page.locator("rollcall-worker").getByText("without a goodbye").waitFor();
+  await page.locator("rollcall-worker").getByText("Nothing says that this was meant").waitFor();
   await page.locator("rollcall-worker rect.LOST").first().waitFor();
   await eventually(async () => assert.match(await page.title(), /^\d+ lost/));
   await eventually(() => assert.equal(rig.front.sockets.size, 1, "the table and the panel share a socket"));
+}));
+
+test("a loss is marked unexpected everywhere, until a goodbye shows that it was planned", (t) => onFleetPage("q=excused&worker=excused", async (page) => {
+  const proxy = createServer((_, response) => response.end());
+  const closeProxy = () => proxy.close().closeAllConnections();
+  t.after(closeProxy);
+  const sidecar = rig.worker("excused", "--health-url", `http://127.0.0.1:${await listen(proxy)}/status`);
+  const marks = page.getByText("unexpected", { exact: true });
+  const seen = "port closed (Redis): its announcer's probe was refused";
+  await row(page, "excused", "ALIVE").waitFor();
+  closeProxy();
+  await row(page, "excused", "port closed").waitFor();
+  await eventually(async () => assert.equal(await marks.count(), 3, "in the row, the details and the history"));
+  await assertAccessible(page);
+
+  await page.getByRole("button", { name: "Activity" }).click();
+  const loss = page.getByRole("group", { name: "Activity" }).getByRole("listitem").filter({ hasText: seen });
+  await loss.filter({ has: marks }).waitFor();
+  await sidecar.kill("SIGTERM");
+  await loss.filter({ hasNot: marks }).waitFor();
+  await page.getByRole("button", { name: "Workers", exact: true }).click();
+  await row(page, "excused", "LOST").waitFor();
+  await page.getByText("This was expected").waitFor();
+  assert.equal(await marks.count(), 0);
 }));
 
 test("a restart of the coordinator loses no event and repeats none", async () => {

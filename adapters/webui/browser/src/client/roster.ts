@@ -62,8 +62,9 @@ export class Roster {
   apply({ event, worker }: Change): void {
     for (const overtaken of this.#overtaken) overtaken.add(worker.authority);
     // Asking for warnings with each event would cost the server a query for each.
-    const warnings = worker.status === "ALIVE" ? this.#byAuthority.get(worker.authority)?.warnings : [];
-    this.#put({ ...worker, warnings: warnings ?? [] });
+    const known = this.#byAuthority.get(worker.authority)?.warnings ?? [];
+    const warnings = known.filter(({ code }) => worker.status === "ALIVE" || (worker.status === "LOST" && code === "FLAPPING"));
+    this.#put({ ...worker, warnings });
     this.#unpublished.push(event);
   }
 

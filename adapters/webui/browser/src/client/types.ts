@@ -42,7 +42,7 @@ export const WorkerEventKind = {
   Spec: 'SPEC',
   /** A cordon that was set, replaced or lifted, or that expired. */
   Cordon: 'CORDON',
-  /** An instance that came, went or changed, and changed no status. */
+  /** An instance that came, went or changed, and changed no status; or word that a loss was meant. */
   Instances: 'INSTANCES'
 } as const;
 
@@ -57,10 +57,16 @@ export const StatusChangeReason = {
   Recovered: 'RECOVERED',
   /** Its last instance said goodbye. */
   Unregistered: 'UNREGISTERED',
-  /** Its last record expired or was deleted. */
+  /** Its last record expired or was deleted, or its keepalive lapsed. */
   Missing: 'MISSING',
   /** The heartbeats of a direct instance, or of a record with no TTL or lease, stopped. */
   HeartbeatExpired: 'HEARTBEAT_EXPIRED',
+  /** Nothing listens on its API port: it crashed, or has begun to stop. */
+  Refused: 'REFUSED',
+  /** A probe of it got no answer: it hangs, or its host is gone. */
+  Unresponsive: 'UNRESPONSIVE',
+  /** Its announcer's health check kept failing. */
+  Unhealthy: 'UNHEALTHY',
   /** An operator retired it. */
   Retired: 'RETIRED',
   /** Somebody else wrote the status. */
@@ -73,7 +79,11 @@ export const WorkerWarningCode = {
   /** Another ALIVE worker on the same host has some of the same ports. */
   PortOverlap: 'PORT_OVERLAP',
   /** The worker's instances announce different specs. */
-  SpecDisagreement: 'SPEC_DISAGREEMENT'
+  SpecDisagreement: 'SPEC_DISAGREEMENT',
+  /** It is ALIVE by its heartbeats, but a probe of it fails, so its death would be noticed late. */
+  Unreachable: 'UNREACHABLE',
+  /** It has been lost three times in ten minutes. */
+  Flapping: 'FLAPPING'
 } as const;
 
 export type WorkerWarningCode = typeof WorkerWarningCode[keyof typeof WorkerWarningCode];
@@ -142,6 +152,7 @@ export type Summary = {
   status: WorkerStatus,
   statusChangedAt: string | null,
   statusReason: StatusChangeReason | null,
+  lostUnexpectedly: boolean,
   cordoned: boolean,
   canTakeApp: boolean,
   directOnly: boolean,
@@ -167,6 +178,7 @@ export type Row = {
   status: WorkerStatus,
   statusChangedAt: string | null,
   statusReason: StatusChangeReason | null,
+  lostUnexpectedly: boolean,
   cordoned: boolean,
   canTakeApp: boolean,
   directOnly: boolean,
@@ -204,6 +216,7 @@ export type Detail = {
   status: WorkerStatus,
   statusChangedAt: string | null,
   statusReason: StatusChangeReason | null,
+  lostUnexpectedly: boolean,
   cordoned: boolean,
   canTakeApp: boolean,
   directOnly: boolean,
@@ -251,6 +264,7 @@ export type Detail = {
     source: DiscoverySource | null,
     changedFields: Array<string>,
     note: string | null,
+    lostUnexpectedly: boolean,
     occurredAt: string
   }>,
   availability: {
@@ -305,6 +319,7 @@ export type WorkerEvent = {
   source: DiscoverySource | null,
   changedFields: Array<string>,
   note: string | null,
+  lostUnexpectedly: boolean,
   occurredAt: string
 };
 
@@ -319,6 +334,7 @@ export type Change = {
     source: DiscoverySource | null,
     changedFields: Array<string>,
     note: string | null,
+    lostUnexpectedly: boolean,
     occurredAt: string
   },
   worker: {
@@ -327,6 +343,7 @@ export type Change = {
     status: WorkerStatus,
     statusChangedAt: string | null,
     statusReason: StatusChangeReason | null,
+    lostUnexpectedly: boolean,
     cordoned: boolean,
     canTakeApp: boolean,
     directOnly: boolean,
@@ -352,6 +369,7 @@ export type Discovery = {
   serviceGroup: string,
   aliveWorkers: number,
   lostWorkers: number,
+  unexpectedlyLostWorkers: number,
   heldWorkers: number,
   heldAuthorities: Array<string>,
   databaseError: string | null,
@@ -448,6 +466,7 @@ export type Rows = {
       status: WorkerStatus,
       statusChangedAt: string | null,
       statusReason: StatusChangeReason | null,
+      lostUnexpectedly: boolean,
       cordoned: boolean,
       canTakeApp: boolean,
       directOnly: boolean,
@@ -494,6 +513,7 @@ export type Activity = {
       source: DiscoverySource | null,
       changedFields: Array<string>,
       note: string | null,
+      lostUnexpectedly: boolean,
       occurredAt: string
     }>
   }
@@ -523,6 +543,7 @@ export type WorkerDetail = {
       status: WorkerStatus,
       statusChangedAt: string | null,
       statusReason: StatusChangeReason | null,
+      lostUnexpectedly: boolean,
       cordoned: boolean,
       canTakeApp: boolean,
       directOnly: boolean,
@@ -570,6 +591,7 @@ export type WorkerDetail = {
         source: DiscoverySource | null,
         changedFields: Array<string>,
         note: string | null,
+        lostUnexpectedly: boolean,
         occurredAt: string
       }>,
       availability: {
@@ -609,6 +631,7 @@ export type Changes = {
       source: DiscoverySource | null,
       changedFields: Array<string>,
       note: string | null,
+      lostUnexpectedly: boolean,
       occurredAt: string
     },
     worker: {
@@ -617,6 +640,7 @@ export type Changes = {
       status: WorkerStatus,
       statusChangedAt: string | null,
       statusReason: StatusChangeReason | null,
+      lostUnexpectedly: boolean,
       cordoned: boolean,
       canTakeApp: boolean,
       directOnly: boolean,
@@ -647,6 +671,7 @@ export type DiscoveryChanges = {
     serviceGroup: string,
     aliveWorkers: number,
     lostWorkers: number,
+    unexpectedlyLostWorkers: number,
     heldWorkers: number,
     heldAuthorities: Array<string>,
     databaseError: string | null,

@@ -2,7 +2,7 @@ import { css, html, LitElement, nothing, type PropertyValues } from "lit";
 import { property, query, state } from "lit/decorators.js";
 import { repeat } from "lit/directives/repeat.js";
 import type { Row } from "../client/types.ts";
-import { ago, badge, slots } from "./parts.ts";
+import { ago, badge, slots, unexpected } from "./parts.ts";
 import { shared } from "./styles.ts";
 import { frontend, literal, reasonNames, sources } from "./words.ts";
 
@@ -22,7 +22,7 @@ const columns = [
   { key: "load", title: "Slots", sorts: true },
 ];
 
-const warningNames = { PORT_OVERLAP: "ports overlap", SPEC_DISAGREEMENT: "specs differ" };
+const warningNames = { PORT_OVERLAP: "ports overlap", SPEC_DISAGREEMENT: "specs differ", UNREACHABLE: "probe fails", FLAPPING: "flapping" };
 
 /** The fleet element's table. Only the visible rows are in the DOM. Not for use on its own. */
 export class RollcallTable extends LitElement {
@@ -122,11 +122,12 @@ export class RollcallTable extends LitElement {
   }
 
   #renderRow(row: Row, index: number, active: boolean) {
-    return html`<div role="row" id="row-${index}" class="${row.status} ${active ? "active" : ""}" aria-rowindex=${index + 2}
+    return html`<div role="row" id="row-${index}" class="${row.status} ${row.lostUnexpectedly ? "unexpected" : ""} ${active ? "active" : ""}" aria-rowindex=${index + 2}
       aria-selected=${row.authority === this.selected} @click=${() => this.onOpen?.(row.authority)}>
       <div role="gridcell" class="status">${badge(row.status)}</div>
       <div role="gridcell" class="authority">
         <span class="name" title=${literal(row.authority)}>${literal(row.authority)}</span>
+        ${row.lostUnexpectedly ? unexpected : nothing}
         ${row.nodes > 1 ? html`<span class="tag" title="Live instances">×${row.nodes}</span>` : nothing}
         ${row.cordoned ? html`<span class="tag info">cordoned</span>` : nothing}
         ${this.held.includes(row.authority) ? html`<span class="tag warn">held</span>` : nothing}
@@ -157,7 +158,7 @@ export class RollcallTable extends LitElement {
     [aria-sort="descending"] button::after { content: " ↓" / ""; }
 
     [aria-selected] { cursor: pointer; }
-    .LOST { background: color-mix(in srgb, var(--bad) 5%, var(--background)); }
+    .unexpected { background: color-mix(in srgb, var(--bad) 5%, var(--background)); }
     .TERMINATED { color: var(--muted); }
     [aria-selected]:hover { background: var(--shade); }
     [aria-selected="true"], [aria-selected="true"]:hover {

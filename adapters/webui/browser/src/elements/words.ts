@@ -13,8 +13,11 @@ export const reasonNames: Record<StatusChangeReason, string> = {
   REGISTERED: "registered",
   RECOVERED: "recovered",
   UNREGISTERED: "said goodbye",
-  MISSING: "record vanished",
+  MISSING: "went missing",
   HEARTBEAT_EXPIRED: "heartbeats stopped",
+  REFUSED: "port closed",
+  UNRESPONSIVE: "no answer",
+  UNHEALTHY: "unhealthy",
   RETIRED: "retired",
   MIRRORED: "set by its owner",
 };
@@ -54,7 +57,9 @@ export function frontend({ portRange, wildcardDomain, wildcardTrafficPort }: Sum
 }
 
 export function happening(event: WorkerEvent): string {
-  if (event.reason) return reasonNames[event.reason] + (event.source ? ` (${sourceName(event.source)})` : "");
+  if (event.reason) {
+    return reasonNames[event.reason] + (event.source ? ` (${sourceName(event.source)})` : "") + (event.note ? `: ${literal(event.note)}` : "");
+  }
   return event.kind === "SPEC" ? `changed ${event.changedFields.join(", ")}` : (event.note ?? "");
 }
 

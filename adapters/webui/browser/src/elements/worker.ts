@@ -6,7 +6,7 @@ import { asFailure, type Session } from "../client/session.ts";
 import type { Detail, Instance } from "../client/types.ts";
 import { every } from "../client/wait.ts";
 import { LiveElement } from "./live-element.ts";
-import { ago, badge, eventList, slots } from "./parts.ts";
+import { ago, badge, eventList, slots, unexpected } from "./parts.ts";
 import { shared } from "./styles.ts";
 import { timeline, timelineStyles } from "./timeline.ts";
 import { duration, frontend, literal, moment, sourceName, sources } from "./words.ts";
@@ -128,10 +128,11 @@ export class RollcallWorker extends LiveElement {
         <div class="line">
           ${badge(worker.status)}
           ${worker.statusChangedAt ? html`<span class="muted">for ${ago(worker.statusChangedAt, this.now, "")}</span>` : nothing}
+          ${worker.lostUnexpectedly ? unexpected : nothing}
           ${worker.held ? html`<span class="tag warn">held</span>` : nothing}
           ${this.operatorSession ? this.#renderActions(worker) : nothing}
         </div>
-        <p class=${worker.status === "LOST" ? "notice bad" : ""}>${worker.statusExplanation}</p>
+        <p class=${worker.lostUnexpectedly ? "notice bad" : ""}>${literal(worker.statusExplanation)}</p>
         ${this.asking ? this.#renderForm(worker) : nothing}
         ${this.refusal ? html`<p class="notice bad" role="alert">${this.refusal}</p>` : nothing}
         ${cordon ? html`<p class="notice info">

@@ -40,8 +40,8 @@ export class Process {
     return match;
   }
 
-  async kill(): Promise<void> {
-    this.#child.kill("SIGKILL");
+  async kill(signal: NodeJS.Signals = "SIGKILL"): Promise<void> {
+    this.#child.kill(signal);
     await this.#closed;
   }
 }

@@ -88,10 +88,10 @@ export class Rig {
   }
 
   /** Starts a real `rollcall worker`, whose record soon expires if it is killed. */
-  worker(authority: string): Process {
+  worker(authority: string, ...flags: string[]): Process {
     return this.run(this.#binary, [
       "worker", "--discovery", this.#discovery, "--authority", authority, "--hostname", `${authority}.test`,
-      "--port-range", "10205-10300", "--heartbeat", "250ms", "--ttl", "2s",
+      "--port-range", "10205-10300", "--heartbeat", "250ms", "--ttl", "2s", ...flags,
     ]);
   }
 
