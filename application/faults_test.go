@@ -26,8 +26,10 @@ type faultyRegistry struct {
 	// listingTakes and readTakes pass after the store was read, before the answer arrives.
 	listingTakes, readTakes atomic.Int64
 	// stalledUntil holds probes and reads up, in Unix nanoseconds.
-	stalledUntil atomic.Int64
-	listings     atomic.Int64
+	stalledUntil    atomic.Int64
+	listings, reads atomic.Int64
+	// denied forbids reading keepalives.
+	denied atomic.Bool
 
 	mu sync.Mutex // guards shown
 	// shown has each complete listing and each hint that the coordinator was given.
@@ -109,11 +111,23 @@ func (r *faultyRegistry) List(ctx context.Context, page func(ports.Reading) erro
 }
 
 func (r *faultyRegistry) Read(ctx context.Context, ids []string) (ports.Reading, error) {
+	r.reads.Add(1)
 	if err := r.stall(ctx); err != nil {
 		return ports.Reading{}, err
 	}
 	reading, err := r.Registry.Read(ctx, ids)
 	return reading, errors.Join(err, pause(ctx, time.Duration(r.readTakes.Load())))
+}
+
+func (r *faultyRegistry) Keepalives(ctx context.Context, ids []string) (map[string]time.Duration, error) {
+	if r.denied.Load() {
+		return nil, domain.ErrForbidden
+	}
+	return r.Registry.(ports.KeepaliveReader).Keepalives(ctx, ids)
+}
+
+func (r *faultyRegistry) KeepalivesLeft(ctx context.Context, ids []string) (map[string]time.Duration, error) {
+	return r.Keepalives(ctx, ids)
 }
 
 func (r *faultyRegistry) Probe(ctx context.Context) (domain.RegistryIdentity, error) {
@@ -243,4 +257,11 @@ func (l faultyLeadership) Overdue(ctx context.Context, silence time.Duration, no
 		(*after)(overdue)
 	}
 	return overdue, err
+}
+
+func (s *faultyStore) DirectHeartbeats(ctx context.Context) ([]ports.Heartbeat, error) {
+	if s.down.Load() {
+		return nil, errDatabase
+	}
+	return s.Database.(ports.HeartbeatReader).DirectHeartbeats(ctx)
 }

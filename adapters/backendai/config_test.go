@@ -57,6 +57,7 @@ func portWorkerConfig() backendai.WorkerConfig {
 	return backendai.WorkerConfig{
 		RedisURL: "redis://:p%40ss%2Fhunter2@redis.test:8110/0", CoordinatorURL: "http://coordinator.test:10200",
 		APISecret: "hunter2", HeartbeatPeriod: 10 * time.Second,
+		LocalURL: "http://10.0.0.5:10201",
 		Record: domain.Record{Authority: "edge-1", PrometheusAddress: "10.0.0.5:10201", Spec: domain.Spec{
 			Hostname: "edge-1.test", APIPort: 443, Protocol: domain.HTTP2, TLSAdvertised: true,
 			FrontendMode: domain.PortMode, PortRange: domain.PortRange{Start: 20205, End: 20300},
@@ -123,6 +124,18 @@ func TestConfigGivesWhatTheWorkerWouldRegister(t *testing.T) {
 		got, err := read(t, c.text)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: error = %v, config (-want +got):\n%s", name, err, diff)
+		}
+	}
+}
+
+func TestLocalURLIsTheBoundAddressWithTheWorkersOwnTLS(t *testing.T) {
+	for want, edits := range map[string][]string{
+		"http://127.0.0.1:10201": {"10.0.0.5", "0.0.0.0"},
+		"http://[::1]:10201":     {"10.0.0.5", "::"},
+		"https://10.0.0.5:10201": {"tls_advertised", "tls_listen"},
+	} {
+		if got, err := read(t, edited(portWorker, edits...)); err != nil || got.LocalURL != want {
+			t.Errorf("with %q: LocalURL = %q, %v; want %q", edits, got.LocalURL, err, want)
 		}
 	}
 }

@@ -114,3 +114,21 @@ func TestBadURLIsRefusedWithoutItsPassword(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyRollcallUnderstandsAReason(t *testing.T) {
+	coordinator, url := startCoordinator(t, domain.DirectEnabled)
+	registrar, ctx := must(direct.NewRegistrar(url, "secret")), t.Context()
+	id := must(registrar.Register(ctx, record))
+	understood := must(registrar.DeregisterFor(ctx, id, record.InstanceID, domain.Refused))
+	if w := must(coordinator.WorkerByID(ctx, id)); !understood || w.StatusReason != domain.Refused || !w.LostUnexpectedly() {
+		t.Errorf("understood = %v, worker = %+v; want an unexpected REFUSED", understood, w)
+	}
+	if err := registrar.Deregister(ctx, id, record.InstanceID); err != nil || must(coordinator.WorkerByID(ctx, id)).LostUnexpectedly() {
+		t.Errorf("a plain goodbye afterwards = %v, and must excuse the loss", err)
+	}
+
+	backendAI := listen(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { must(w.Write([]byte(`{"success": true}`))) }))
+	if must(must(direct.NewRegistrar(backendAI, "secret")).DeregisterFor(ctx, id, record.InstanceID, domain.Refused)) {
+		t.Error("Backend.AI's reply was taken for understanding")
+	}
+}

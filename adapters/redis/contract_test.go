@@ -6,11 +6,13 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/redistest"
+	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 	"github.com/appproxy-discovery/rollcall/ports/porttest"
 )
@@ -19,8 +21,8 @@ const secret = "s3cr3t-p4ss"
 
 // leastPrivileges are the users of docs/backends.md, for any group.
 var leastPrivileges = []string{
-	"user worker on >" + secret + " ~service_discovery.* &rollcall.* " +
-		"+eval +hgetall +hset +hdel +del +pttl +pexpire +publish +subscribe +ping +select +cluster|slots",
+	"user worker on >" + secret + " ~service_discovery.* ~rollcall.*.keepalive.* &rollcall.* " +
+		"+eval +set +hgetall +hset +hdel +del +pttl +pexpire +publish +subscribe +ping +select +cluster|slots",
 	"user coordinator on >" + secret + " %R~service_discovery.* ~rollcall.* &rollcall.* " +
 		"+scan +hscan +pttl +set +get +info +subscribe +ping +select +cluster|slots",
 }
@@ -96,4 +98,20 @@ func TestContractOnCluster(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, redistest.Options{Password: "admin", Config: leastPrivileges})
 	runContract(t, cluster.URL(), cluster.Masters, cluster.AwaitHealthy)
+}
+
+func TestUsersWithoutTheKeepalivesAreToldThatTheyAreForbidden(t *testing.T) {
+	t.Parallel()
+	server := redistest.StartWith(t, redistest.Options{Config: []string{
+		"user keyless on >" + secret + " ~service_discovery.* +@all", "user setless on >" + secret + " ~* +@all -set -pttl",
+	}})
+	record := porttest.SampleRecord("edge")
+	record.Keepalive = time.Minute
+	for _, user := range []string{"keyless", "setless"} {
+		_, write := newAnnouncer(t, as(server.URL(), user), group).KeepAlive(t.Context(), record)
+		_, read := newRegistry(t, as(server.URL(), user), group).Keepalives(t.Context(), []string{record.InstanceID})
+		if !errors.Is(write, domain.ErrForbidden) || !errors.Is(read, domain.ErrForbidden) {
+			t.Errorf("%s: writing = %v, reading = %v; want ErrForbidden", user, write, read)
+		}
+	}
 }

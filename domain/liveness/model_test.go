@@ -57,9 +57,13 @@ func (m *model) change() {
 		m.record = &Record{Digest: r.Uint64(), HeartbeatAt: m.now.Add(second(r.IntN(1200) - 600)), StaleAfter: staleAfter}
 		m.record.TTL, m.record.Leased = []time.Duration{0, ttl}[r.IntN(2)], r.IntN(4) == 0
 		m.authority = []string{"a", "a", "b", ""}[r.IntN(4)]
+		if m.record.TTL > 0 && r.IntN(3) == 0 {
+			m.record.Keepalive = Keepalive{Claim: second(4), Present: r.IntN(3) > 0, Left: second(3)}
+		}
 	case 2, 3:
 		if m.record != nil {
 			m.record = new(*m.record)
+			m.record.Keepalive.Present = r.IntN(3) > 0
 			m.record.HeartbeatAt = m.record.HeartbeatAt.Add(time.Minute)
 		}
 	case 4, 5:
@@ -98,11 +102,13 @@ func (m *model) read() (read, probe message) {
 			return effects
 		}
 		switch state := trust.State(m.now); {
-		case state == Unavailable, state == InDoubt && (before.holds < maxHolds || m.now.Before(before.deadline)):
+		case state == Unavailable, state == InDoubt && !effects.Lapsed && (before.holds < maxHolds || m.now.Before(before.deadline)):
 			m.failf("ended by a registry in state %d, in hold %d", state, before.holds)
 		case r.order < m.newest.order:
 			m.failf("ended by a probe older than reading %d", m.newest.order)
-		case m.newest.record != nil && (!m.newest.record.untimed() || effects.Reason != domain.HeartbeatExpired):
+		case m.newest.record != nil && m.newest.record.Keepalive.lapsed() != effects.Lapsed:
+			m.failf("ended with Lapsed = %v, against the newest reading", effects.Lapsed)
+		case m.newest.record != nil && !effects.Lapsed && (!m.newest.record.untimed() || effects.Reason != domain.HeartbeatExpired):
 			m.failf("ended as %s, though the newest reading has its record", effects.Reason)
 		}
 		return effects
@@ -168,7 +174,7 @@ func (m *model) deliver(msg message) {
 // settle reads at each deadline, in a registry that is disturbed again and again.
 func (m *model) settle() {
 	for giveUp := m.now.Add(staleAfter + (maxHolds+1)*grace); ; m.now = m.instance.Deadline() {
-		m.trust = Trust{HoldUntil: m.now.Add(grace)}
+		m.trust = Trust{HoldUntil: m.now.Add(grace), uptime: m.now.Sub(start)}
 		read, probe := m.read()
 		m.deliver(read)
 		m.deliver(probe)
@@ -176,7 +182,7 @@ func (m *model) settle() {
 			break
 		}
 	}
-	there := m.record != nil && !m.record.untimed() && !m.departed
+	there := m.record != nil && !m.record.untimed() && !m.record.Keepalive.lapsed() && !m.departed
 	// A bad record keeps whichever worker it had.
 	if there && m.authority != "" && m.counted != m.authority || !there && m.counted != "" {
 		m.failf("settled as %v for %q; the record is %+v of %q", m.instance.State(), m.counted, m.record, m.authority)

@@ -80,7 +80,8 @@ func (c *storeCase) workerFilters() {
 		filters = append(filters, domain.WorkerFilter{Search: search})
 	}
 	for _, value := range []bool{true, false} {
-		filters = append(filters, domain.WorkerFilter{Cordoned: &value}, domain.WorkerFilter{CanTakeApp: &value}, domain.WorkerFilter{DirectOnly: &value})
+		filters = append(filters, domain.WorkerFilter{Cordoned: &value}, domain.WorkerFilter{CanTakeApp: &value}, domain.WorkerFilter{DirectOnly: &value},
+			domain.WorkerFilter{LostUnexpectedly: &value})
 	}
 	for i, filter := range filters {
 		want := slices.DeleteFunc(slices.Clone(fleet), func(w domain.Worker) bool { return !filter.Matches(w) })
@@ -229,5 +230,5 @@ func (c *storeCase) counts() {
 	c.mixedFleet()
 	got, err := c.Peer.Census(c.Context())
 	c.ok(err)
-	c.equal("counts", got, domain.WorkerCounts{Alive: 7, Lost: 1, Terminated: 1, Cordoned: 1, DirectOnly: 1, DiscoveredOnly: 4, Both: 1, Mirrored: 1})
+	c.equal("counts", got, domain.WorkerCounts{Alive: 7, Lost: 1, Terminated: 1, Cordoned: 1, LostUnexpectedly: 1, DirectOnly: 1, DiscoveredOnly: 4, Both: 1, Mirrored: 1})
 }
