@@ -34,14 +34,14 @@ func TestDevShowsWorkersComingAndGoingAndHowToJoin(t *testing.T) {
 	adaptertest.StartProcess(t, adaptertest.Command{Path: adaptertest.Program(t, "sh"), Args: []string{"-c", "exec " + join}})
 
 	var story []string
-	dev.Await("workers to join, leave, crash and return", func() bool {
+	dev.Await("workers to join, leave, crash, hang and return", func() bool {
 		events, _ := api.History(t.Context(), &client.WorkerEventFilter{Kind: []string{"STATUS"}}, 0)
 		story = nil
 		for _, e := range events {
 			story = append(story, e.Authority+" "+*e.Reason)
 		}
 		return !slices.ContainsFunc(
-			[]string{"my-worker DISCOVERED", "demo-1 DISCOVERED", "demo-2 UNREGISTERED", "demo-2 RECOVERED", "demo-3 MISSING"},
+			[]string{"my-worker DISCOVERED", "demo-1 DISCOVERED", "demo-2 UNREGISTERED", "demo-2 RECOVERED", "demo-3 REFUSED", "demo-4 UNRESPONSIVE"},
 			func(want string) bool { return !slices.Contains(story, want) })
 	})
 	if count := strings.Count(strings.Join(story, "\n"), "demo-1 "); count != 1 {

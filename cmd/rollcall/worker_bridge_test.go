@@ -63,6 +63,7 @@ func (w *stockWorker) start() string {
 func writeStockConfig(t *testing.T, registry *redistest.Server, endpoint string) string {
 	t.Helper()
 	host, port, _ := strings.Cut(registry.Addr(), ":")
+	_, apiPort, _ := strings.Cut(adaptertest.FreeAddr(t), ":")
 	path := filepath.Join(t.TempDir(), "worker.toml")
 	err := os.WriteFile(path, fmt.Appendf(nil, `
 		redis.addr = { host = %q, port = %s }
@@ -73,8 +74,9 @@ func writeStockConfig(t *testing.T, registry *redistest.Server, endpoint string)
 		frontend_mode = "port"
 		protocol = "tcp"
 		tls_listen = true
+		api_bind_addr = { host = "0.0.0.0", port = %s }
 		accepted_traffics = ["interactive"]
-		port_proxy.bind_port_range = [10205, 10208]`, host, port, harness.Secret, endpoint), 0o600)
+		port_proxy.bind_port_range = [10205, 10208]`, host, port, harness.Secret, endpoint, apiPort), 0o600)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -131,5 +133,5 @@ func TestASidecarNeedsOnlyTheStockWorkersConfig(t *testing.T) {
 	if w := c.AwaitWorker("from-toml", "ALIVE"); w.Protocol != "TCP" || w.PortRange.End != 10208 || w.TLSListen {
 		t.Errorf("worker = %+v, want the file's spec but for --tls-listen", w)
 	}
-	wantText(t, sidecar.Stderr(), "key=proxy_worker.api_advertised_addr")
+	wantText(t, sidecar.Stderr(), "key=proxy_worker.api_advertised_addr", "add --health-url https://127.0.0.1:")
 }
