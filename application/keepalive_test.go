@@ -134,7 +134,7 @@ func TestLapsedKeepaliveEndsAnInstanceAndTheNextBringsItBack(t *testing.T) {
 }
 
 func TestNewLeaderEndsWhatLapsedBetweenTermsAndStartsNothingThatLacksItsKeepalive(t *testing.T) {
-	withFleet(t, func(t *testing.T, f *fleet) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
 		edge := f.runAnnouncers("edge")[0]
 		f.stop()
 		late := f.runAnnouncer("late")
@@ -240,9 +240,9 @@ func TestForcedRefreshEndsTheHoldOfASilentFleet(t *testing.T) {
 
 func TestDoubtHoldsAMissingKeepaliveForThirtySecondsOfAnswers(t *testing.T) {
 	withFleet(t, func(_ *testing.T, f *fleet) {
-		dead := f.runAnnouncers("dead", "live", "b", "c")[0]
+		all := f.runAnnouncers("dead", "live", "b", "c")
 		f.registry.Fail(errRefused)
-		cut(true, dead)
+		cut(true, all[0])
 		f.wait(5 * time.Minute)
 		f.registry.Fail(nil)
 		stop := f.every(7*time.Second, func(context.Context) { f.registry.Flush() })
@@ -251,8 +251,12 @@ func TestDoubtHoldsAMissingKeepaliveForThirtySecondsOfAnswers(t *testing.T) {
 		f.wait(10 * time.Second)
 		f.expect("dead", discovered, missing)
 		stop()
-		f.wait(2 * grace)
+		f.wait(maxSilence)
 		f.expect("live", discovered)
+
+		cut(true, all[1]) // within the grace, but long after it had come back
+		f.wait(lapse + soon)
+		f.expect("live", discovered, missing)
 	})
 }
 

@@ -16,6 +16,9 @@ const (
 	stopExcusesFor = 50 * time.Second
 )
 
+// ExcuseNote starts the note of the [InstancesEvent] which tells that a loss was meant.
+const ExcuseNote = "the stop was meant: "
+
 // Loss is the account of one change from ALIVE to LOST.
 type Loss struct {
 	At time.Time
@@ -114,6 +117,6 @@ func (w Worker) Flapping(now time.Time) (Warning, bool) {
 		return Warning{}, false
 	}
 	return Warning{Code: Flapping, Message: fmt.Sprintf(
-		"It has been lost %d times or more since %s. Its history has the reasons; cordon it until the cause is found.", flapLosses, clock(w.LostAt[0]),
+		"It has been lost %d times or more since %s. Its history has the reasons. Unless that was meant, cordon it until the cause is found.", flapLosses, clock(w.LostAt[0]),
 	)}, true
 }

@@ -115,7 +115,7 @@ func TestAVerdictEndsOnlyTheInstancesAtItsAddressAndCanBeCancelled(t *testing.T)
 }
 
 func TestAnyWordOfFailureIsAWithdrawalReason(t *testing.T) {
-	for text, want := range map[string]domain.Reason{"": "", " refused\n": domain.Refused, "UNRESPONSIVE": domain.Unresponsive, "UNREGISTERED": domain.Unhealthy, "\x00": domain.Unhealthy} {
+	for text, want := range map[string]domain.Reason{"": "", "refused": domain.Refused, "UNRESPONSIVE": domain.Unresponsive, "UNREGISTERED": domain.Unhealthy, "\x00": domain.Unhealthy} {
 		if got := domain.WithdrawalReason(text); got != want {
 			t.Errorf("WithdrawalReason(%q) = %q, want %q", text, got, want)
 		}

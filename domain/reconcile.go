@@ -272,7 +272,7 @@ func saved(o Outcome, before Worker, why cause, cordonNote string, now time.Time
 		}
 		add(event)
 	case before.LostUnexpectedly() && !w.LostUnexpectedly():
-		add(Event{Kind: InstancesEvent, Source: why.source, Note: "the stop was meant: " + w.Loss.Excuse})
+		add(Event{Kind: InstancesEvent, Source: why.source, Note: ExcuseNote + w.Loss.Excuse})
 	case !sameInstances || w.Nodes != before.Nodes:
 		add(Event{Kind: InstancesEvent, Source: why.source, Note: instancesNote(w)})
 	}

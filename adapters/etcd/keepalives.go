@@ -40,24 +40,27 @@ func (a *Announcer) KeepAlive(ctx context.Context, r domain.Record) (created boo
 			return false, asForbidden(err)
 		}
 	}
-	if renewed && held.renewals%renewalsPerCheck == 0 {
+	intact := renewed
+	if !renewed {
+		if held, err = a.client.grant(ctx, r.Keepalive); err != nil {
+			return false, asForbidden(err)
+		}
+		a.keep(key, held) // so that an etcd which is too slow for the write is not asked for another
+	} else if held.renewals%renewalsPerCheck == 0 {
 		found, err := a.client.keepaliveLeases(ctx, []string{r.InstanceID})
 		if err != nil {
 			return false, err
 		}
-		renewed = found[r.InstanceID] == held.id
+		intact = found[r.InstanceID] == held.id
 	}
-	if !renewed {
-		if held, err = a.client.grant(ctx, r.Keepalive); err == nil {
-			_, err = a.client.txn(ctx, "write the keepalive", nil, []clientv3.Op{clientv3.OpPut(key, "", clientv3.WithLease(held.id))})
-		}
-		if err != nil {
+	if !intact {
+		if _, err := a.client.txn(ctx, "write the keepalive", nil, []clientv3.Op{clientv3.OpPut(key, "", clientv3.WithLease(held.id))}); err != nil {
 			return false, asForbidden(err)
 		}
 	}
 	held.renewals++
 	a.keep(key, held)
-	return !renewed, nil
+	return !intact, nil
 }
 
 // Keepalives implements [ports.KeepaliveReader]. The watch tells of a lapse.

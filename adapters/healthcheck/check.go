@@ -87,7 +87,9 @@ func (e *endpoint) check(ctx context.Context, held *connection) (*connection, er
 		hedged <- second
 	})
 	result := e.ask(ctx, held)
-	if !hedge.Stop() {
+	if hedge.Stop() {
+		hedgedAt = time.Now() // if that is past its time, we were stalled
+	} else {
 		if result.answered() {
 			cancel()
 		}

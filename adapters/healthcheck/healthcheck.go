@@ -27,7 +27,7 @@ import (
 // HTTP is a [ports.Probe]. One from [New] passes while a GET is answered with 2xx. A
 // redirect fails it: a login page says nothing of health.
 type HTTP struct {
-	endpoint
+	*endpoint
 	// name is the request for errors, without credentials or query.
 	name string
 
@@ -72,7 +72,7 @@ func NewWithTLS(healthURL string, verify TLS) (*HTTP, error) {
 
 func newHTTP(u *url.URL, dialer *net.Dialer, config *tls.Config, passes func(status int) bool) *HTTP {
 	h := &HTTP{name: fmt.Sprintf("GET %s://%s%s", u.Scheme, u.Host, u.EscapedPath())}
-	h.address, h.dialer, h.passes = addressOf(u), dialer, passes
+	h.endpoint = &endpoint{address: addressOf(u), dialer: dialer, passes: passes}
 	if u.Scheme == "https" {
 		if h.tls = config.Clone(); h.tls.ServerName == "" {
 			h.tls.ServerName = u.Hostname()

@@ -64,7 +64,7 @@ func newStatus(apiURL string, dialer *net.Dialer) *HTTP {
 	// A hostname is any text, and must not bring credentials, a path or a query with it.
 	u, err := url.Parse(apiURL)
 	if err != nil || u.Port() == "" || u.Scheme+"://"+u.Host != apiURL {
-		return &HTTP{name: "GET " + domain.Excerpt(apiURL), endpoint: endpoint{invalid: errors.New("that is no host and port")}}
+		return &HTTP{name: "GET " + domain.Excerpt(apiURL), endpoint: &endpoint{invalid: errors.New("that is no host and port")}}
 	}
 	u.Path = statusPath
 	config := &tls.Config{InsecureSkipVerify: true}

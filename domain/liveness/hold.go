@@ -21,8 +21,8 @@ import (
 //
 //   - the end of its hold, unless a later disturbance has renewed the doubt;
 //   - the end of its fourth hold under one leader (maxHolds), whatever the doubt;
-//   - if it lacks its keepalive: MaxSilence of a registry that answers, or the lapse
-//     of its keepalive in another registry that is trusted;
+//   - if it lacks its keepalive: MaxSilence after the last disturbance, MaxSilence of
+//     a registry that answers, or a lapse in another registry that is trusted;
 //   - its goodbye;
 //   - a forced refresh, which calls Trust.EndHold.
 //

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -61,7 +62,12 @@ func (k *keepalive) renew(ctx context.Context) bool {
 	if !k.claimed.Load() {
 		return false
 	}
-	attempt, cancel := context.WithTimeout(ctx, max(k.instance.Keepalive, minRenewalTimeout))
+	timeout := max(k.instance.Keepalive, minRenewalTimeout)
+	if k.misses > missesToFallBack {
+		// The fallback has begun, and an overloaded registry gains from fewer, more patient tries.
+		timeout = max(timeout, requestTimeout) + rand.N(timeout)
+	}
+	attempt, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	created, err := k.writer.KeepAlive(attempt, k.instance.Record)
 	switch {

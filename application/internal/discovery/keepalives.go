@@ -125,7 +125,7 @@ func (b *Backend) takeSample(ctx context.Context, claims map[string]time.Duratio
 	if silence.Together() {
 		b.update(func(trust *liveness.Trust) {
 			if time.Since(trust.SilentAt) > liveness.MaxSilence {
-				b.log.Warn(liveness.SilenceReason+"; their workers keep their status for a while", "at_most", liveness.MaxSilence)
+				b.log.Warn("most keepalives fell silent together; their workers keep their status for a while", "at_most", liveness.MaxSilence)
 			}
 			trust.SilentAt = time.Now()
 		})

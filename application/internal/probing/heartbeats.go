@@ -75,7 +75,7 @@ func (p *Prober) passHeartbeatsLocked(w *worker, now time.Time) {
 // keepListening reads the heartbeats that go to any coordinator, ours or Backend.AI's.
 func (p *Prober) keepListening(ctx context.Context) {
 	outage := pace.Outage{Log: p.Log, Task: "read the heartbeats of probed workers"}
-	for interval := p.Interval; ctx.Err() == nil; pace.Sleep(ctx, interval/2) {
+	for ctx.Err() == nil {
 		askedAt := time.Now()
 		err := errors.Join(p.readDirect(ctx), p.readBackendAI(ctx))
 		outage.Note(ctx, err)
@@ -84,8 +84,9 @@ func (p *Prober) keepListening(ctx context.Context) {
 			p.heardAsOf = askedAt
 		}
 		p.reviewLocked(time.Now())
-		interval = p.intervalLocked()
+		interval := p.intervalLocked()
 		p.mu.Unlock()
+		pace.Sleep(ctx, interval/2)
 	}
 }
 

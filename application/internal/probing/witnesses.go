@@ -117,19 +117,19 @@ func (p *Prober) countSilenceLocked(now time.Time) {
 	p.countedAt = now
 	silentAfter, answeringFor := p.intervalLocked()+p.Timeout/2, p.Timeout*5/6
 	var silent []*target
-	answering := map[string]bool{}
+	hosts, answering := map[string]bool{}, map[string]bool{}
 	for t := range p.targets {
 		switch {
 		case !t.Witness(now):
 		case t.SilentFor(now) > silentAfter:
-			silent, answering[t.host] = append(silent, t), answering[t.host]
+			silent, hosts[t.host] = append(silent, t), true
 		case t.SilentFor(now) < answeringFor:
-			answering[t.host] = true
+			hosts[t.host], answering[t.host] = true, true
 		}
 	}
 	var silence liveness.Silence
-	for _, answers := range answering {
-		silence.Add(!answers)
+	for host := range hosts {
+		silence.Add(!answering[host])
 	}
 	if silence.Together() {
 		for _, t := range silent {

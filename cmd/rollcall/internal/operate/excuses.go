@@ -11,7 +11,7 @@ import (
 
 // isExcuse reports whether the event says that an unexpected loss was a planned stop.
 func isExcuse(e client.Event) bool {
-	return e.Kind == string(domain.InstancesEvent) && strings.HasPrefix(orZero(e.Note), "the stop was meant")
+	return e.Kind == string(domain.InstancesEvent) && strings.HasPrefix(orZero(e.Note), domain.ExcuseNote)
 }
 
 // addsExcuses reports whether to show excuses although their kind is not selected: a table
