@@ -23,8 +23,9 @@ var ErrHandOver = errors.New("another process takes the announcement over")
 // or a coordinator stops it: it logs the change once, and retries.
 type Announcer struct {
 	config AnnouncerConfig
-	// withdrawn has the paths of the last instance, if it ended in a failure.
-	withdrawn []announce.Path
+	// paths are those of the last instance, and failed means that it ended in a failure.
+	paths  []announce.Path
+	failed bool
 }
 
 // NewAnnouncer returns a [*domain.FieldError] for a config that cannot work. It
@@ -41,35 +42,48 @@ func NewAnnouncer(config AnnouncerConfig) (*Announcer, error) {
 // That takes 6 s at most, even if nothing answers. Call it once. The cause with which
 // ctx is cancelled can be [ErrHandOver], or a [Failure].
 func (a *Announcer) Run(ctx context.Context) error {
-	// A goodbye is final for an id, so each spell of health is a new instance.
-	firstID := a.config.Record.InstanceID
-	runInstance := func(ctx context.Context) {
-		paths := a.newInstance(cmp.Or(firstID, uuid.NewString()))
-		firstID, a.withdrawn = "", nil
-		if onEach(paths, func(path announce.Path) { keep(ctx, path) }); reasonOf(ctx) != "" {
-			a.withdrawn = paths
-		}
-	}
 	stopping, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() { pace.Sleep(stopping, announce.MaxStop); giveUp() })()
+
+	// A goodbye is final for an id, so each spell of health is a new instance.
+	firstID, stopRepeating := a.config.Record.InstanceID, func() {}
+	runInstance := func(spell context.Context) {
+		stopRepeating()
+		a.paths, firstID = a.newInstance(cmp.Or(firstID, uuid.NewString())), ""
+		onEach(a.paths, func(path announce.Path) { keep(spell, path) })
+		a.failed, stopRepeating = reasonOf(spell) != "", a.RepeatGoodbye(ctx)
+	}
 	if a.config.Health == nil {
 		runInstance(ctx)
 	} else {
 		a.config.newHealth(a.config.Health).While(ctx, a.config.Log, runInstance)
 	}
-	if reasonOf(ctx) == "" && !errors.Is(context.Cause(ctx), ErrHandOver) {
+	if stopRepeating(); reasonOf(ctx) == "" && !errors.Is(context.Cause(ctx), ErrHandOver) {
 		a.Excuse(stopping)
 	}
 	return nil
 }
 
+// RepeatGoodbye says the last goodbye again, in the background, to the registries that did not
+// take it, until they have, ctx ends or stop is called. It is for a caller that outlives Run.
+func (a *Announcer) RepeatGoodbye(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var repeating sync.WaitGroup
+	for _, path := range a.paths {
+		repeating.Go(func() { path.RepeatGoodbye(ctx) })
+	}
+	return func() { cancel(); repeating.Wait() }
+}
+
 // Excuse says that the worker's last failure was the start of a stop that was meant,
-// with a plain goodbye. Run does so itself when it is stopped while the worker is
-// withdrawn. Call it only after Run has returned.
+// with a plain goodbye. Run does so itself when it is stopped while the worker is withdrawn.
+// Call it only after Run has returned, and any repeating has been stopped.
 func (a *Announcer) Excuse(ctx context.Context) {
-	onEach(a.withdrawn, func(path announce.Path) { path.Leave(ctx, "") })
-	a.withdrawn = nil
+	if a.failed {
+		onEach(a.paths, func(path announce.Path) { path.Leave(ctx, "") })
+	}
+	a.failed = false
 }
 
 // onEach gives each registry a goroutine, and direct registration one, so that

@@ -60,7 +60,7 @@ type AnnouncerConfig struct {
 	// noticed long before the TTL. It is 100 ms or more, or negative for none. By default
 	// it is a second or, since a TTL that is set is a chosen tolerance, then none.
 	Keepalive time.Duration
-	// KeepaliveTimeout is how long a keepalive outlasts a renewal; by default four.
+	// KeepaliveTimeout is how long a keepalive outlasts a renewal: two or more, by default four.
 	KeepaliveTimeout time.Duration
 	// Health, if set, must pass for the worker to be announced. HealthPolicy says how.
 	Health       ports.HealthCheck
@@ -91,8 +91,8 @@ func (c AnnouncerConfig) validate() error {
 		return refuse("ttl", fmt.Sprintf("%v must exceed the heartbeat interval %v", c.TTL, c.Heartbeat), "raise ttl or lower heartbeat")
 	case c.Keepalive > 0 && c.Keepalive < minHeartbeat:
 		return refuse("keepalive", fmt.Sprintf("%v is too short", c.Keepalive), fmt.Sprintf("use %v or more", minHeartbeat))
-	case c.Keepalive > 0 && c.KeepaliveTimeout <= c.Keepalive:
-		return refuse("keepalive-timeout", fmt.Sprintf("%v must exceed the keepalive interval %v", c.KeepaliveTimeout, c.Keepalive), "use about four keepalives")
+	case c.Keepalive > 0 && c.KeepaliveTimeout < 2*c.Keepalive:
+		return refuse("keepalive-timeout", fmt.Sprintf("%v is less than two keepalives of %v", c.KeepaliveTimeout, c.Keepalive), "use about four")
 	case c.Direct != DirectAlways && c.Direct != DirectFallback && c.Direct != DirectNever:
 		return refuse("direct-registration", domain.Excerpt(string(c.Direct))+" is not known", "use one of always, fallback, never")
 	case c.Direct == DirectAlways && len(c.Coordinators) == 0:

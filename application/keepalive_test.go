@@ -42,6 +42,13 @@ func (u *uplink) Announce(ctx context.Context, record domain.Record, ttl time.Du
 	return u.Registry.Announce(ctx, record, ttl)
 }
 
+func (u *uplink) WithdrawFor(ctx context.Context, record domain.Record, reason domain.Reason) error {
+	if u.cut.Load() {
+		return errRefused
+	}
+	return u.Registry.WithdrawFor(ctx, record, reason)
+}
+
 func (u *uplink) KeepAlive(ctx context.Context, record domain.Record) (bool, error) {
 	switch {
 	case u.cut.Load():
@@ -258,6 +265,20 @@ func TestDoubtHoldsAMissingKeepaliveForThirtySecondsOfAnswers(t *testing.T) {
 		f.wait(lapse + soon)
 		f.expect("live", discovered, missing)
 	})
+}
+
+func TestFlushLosesNobodyWhateverTheKeepalive(t *testing.T) {
+	for _, keepalive := range []time.Duration{soon, time.Second, 7 * time.Second, 10 * time.Second, time.Minute} {
+		withFleet(t, func(_ *testing.T, f *fleet) {
+			name := fmt.Sprint("every-", keepalive.Milliseconds())
+			f.runAnnouncer(name, func(c *application.AnnouncerConfig) { c.Keepalive = keepalive })
+			for range 5 {
+				f.registry.Flush()
+				f.wait(2*grace + 3*time.Second)
+			}
+			f.expect(name, discovered)
+		})
+	}
 }
 
 func TestRegistryInDoubtDoesNotOutvoteALapseInATrustedOne(t *testing.T) {

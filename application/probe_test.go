@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,6 +23,8 @@ type probedFleet struct {
 	*fleet
 	*network
 	names []string
+	// current takes the heartbeats, through any restart.
+	current atomic.Pointer[node]
 	// silence stops a worker's heartbeats.
 	silence map[string]func()
 }
@@ -31,6 +34,7 @@ func withProbes(t *testing.T, size int, test func(*testing.T, *probedFleet), edi
 	p := &probedFleet{network: &network{}, silence: map[string]func(){}}
 	withFleet(t, func(t *testing.T, f *fleet) {
 		p.fleet = f
+		p.current.Store(f.node)
 		for i := range size {
 			p.names = append(p.names, fmt.Sprint("edge-", i))
 			p.startStock(p.names[i], serving)
@@ -39,6 +43,11 @@ func withProbes(t *testing.T, size int, test func(*testing.T, *probedFleet), edi
 		f.wait(maxSilence + 3*time.Second)
 		test(t, p)
 	}, append(edits, func(c *application.CoordinatorConfig) { c.Prober = p.network })...)
+}
+
+func (p *probedFleet) restart() {
+	p.fleet.restart()
+	p.current.Store(p.node)
 }
 
 func stockID(authority string) string { return domain.InstanceIDOfAddress(authority) }
@@ -56,7 +65,7 @@ func (p *probedFleet) startStock(authority string, port condition) {
 func (p *probedFleet) resume(authorities ...string) {
 	for _, authority := range authorities {
 		id := p.worker(authority).ID
-		p.silence[authority] = p.every(stockBeat, func(ctx context.Context) { _, _ = p.Heartbeat(ctx, id, stockID(authority)) })
+		p.silence[authority] = p.every(stockBeat, func(ctx context.Context) { _, _ = p.current.Load().Heartbeat(ctx, id, stockID(authority)) })
 	}
 }
 
@@ -265,6 +274,73 @@ func TestSelfAnnouncingWorkerIsProbed(t *testing.T) {
 		if w := p.worker("edge"); w.Status != domain.Alive || w.Nodes != 1 || len(w.CurrentInstances()) != 1 {
 			p.t.Errorf("worker = %+v, want it ALIVE with only the new instance", w)
 		}
+	})
+}
+
+func TestHeartbeatFromBeforeTheCrashCancelsNothing(t *testing.T) {
+	for offset := range 10 {
+		withProbes(t, 0, func(_ *testing.T, p *probedFleet) {
+			p.set(serving, "edge")
+			p.wait(time.Duration(offset) * time.Second)
+			crash := p.keepAnnounced("edge/1")
+			p.wait(2*beat + soon) // no listing has shown its last heartbeat yet
+			crash()
+			p.set(closed, "edge")
+			p.wait(2 * ttl)
+			p.expect("edge", discovered, refused)
+		})
+	}
+}
+
+func TestSuccessorThatOpensItsPortFirstLeavesNoRevivedInstance(t *testing.T) {
+	withProbes(t, 0, func(_ *testing.T, p *probedFleet) {
+		p.set(serving, "edge")
+		p.announce("edge/1")
+		p.wait(poll)
+		p.set(closed, "edge")
+		p.wait(2 * time.Second)
+		p.set(serving, "edge")
+		p.wait(2 * time.Second)
+		p.announce("edge/2")
+		p.wait(poll)
+		p.withdraw("edge/2")
+		p.set(closed, "edge")
+		p.wait(time.Second)
+		p.expect("edge", discovered, refused, recovered, unregistered)
+	})
+}
+
+func TestCrashJustAfterAReturnIsKnownAtOnce(t *testing.T) {
+	withProbes(t, 0, func(_ *testing.T, p *probedFleet) {
+		p.set(serving, "edge")
+		p.announce("edge/1")
+		p.wait(poll)
+		p.set(hanging, "edge")
+		p.wait(hang + time.Second)
+		p.set(serving, "edge")
+		p.wait(soon)
+		p.set(closed, "edge")
+		p.wait(soon)
+		p.expect("edge", discovered, unresponsive, recovered, refused)
+
+		p.wait(2 * time.Minute) // a long outage must not have slowed the probe
+		p.announce("edge/2")
+		p.set(serving, "edge")
+		p.wait(time.Second + soon)
+		p.set(closed, "edge")
+		p.wait(soon)
+		p.expect("edge", discovered, unresponsive, recovered, refused, recovered, refused)
+	})
+}
+
+func TestNewLeaderKnowsACrashFromBeforeItsTerm(t *testing.T) {
+	withProbes(t, 3, func(_ *testing.T, p *probedFleet) {
+		p.startStock("young", serving)
+		p.wait(stockBeat)
+		p.stop()
+		p.die(closed, "young")
+		p.restart()
+		p.expect("young", registered, refused)
 	})
 }
 

@@ -123,3 +123,16 @@ func TestWithdrawalOutranksBackendAIUntilItHearsFromTheWorker(t *testing.T) {
 		f.expect("edge", "ALIVE/MIRRORED", refused, "ALIVE/MIRRORED", refused)
 	}, p.attach)
 }
+
+func TestWithdrawalIsRepeatedUntilTheRegistryTakesIt(t *testing.T) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
+		var n network
+		f.runSidecar(&n, "edge", application.HealthPolicy{})
+		f.registry.Fail(errRefused)
+		n.set(closed, "edge")
+		f.wait(time.Minute)
+		f.registry.Fail(nil)
+		f.wait(3 * time.Second)
+		f.expect("edge", discovered, refused)
+	})
+}

@@ -70,7 +70,7 @@ func (w Worker) accounted(stored Stored, goodbyes []Goodbye, why cause, setting 
 		case before.Mirrored && stored.Row == nil:
 			w.Loss.Excuse = "its row was deleted"
 		}
-	case w.Status == Terminated || w.Status == Alive && !w.Mirrored:
+	case w.Status == Terminated || w.Status == Alive && (!w.Mirrored || nodesAdded > 0):
 		w.Loss = Loss{}
 	case w.Loss.At.IsZero():
 	case nodesAdded < 0:
@@ -94,7 +94,7 @@ func (c cause) clause() string {
 		Unregistered:     "its last instance said goodbye",
 		Refused:          "its announcer's probe was refused, so nothing listens on its port",
 		Unresponsive:     "its announcer got no answer from it, so it hangs",
-		Unhealthy:        "its announcer found it unhealthy",
+		Unhealthy:        "its announcer found it unhealthy, and logged why",
 		Missing:          fmt.Sprintf("the leader saw its record in %s expire or be deleted, so it crashed, hangs or is cut off", source),
 		HeartbeatExpired: fmt.Sprintf("the leader saw its heartbeats in %s stop, so it crashed, hangs or is cut off", source),
 		Mirrored:         "Backend.AI's coordinator, or whoever else owns the row, marked it LOST",

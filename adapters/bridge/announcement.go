@@ -17,11 +17,7 @@ func (b *Bridge) keepAnnounced(ctx context.Context) (err error) {
 	var last *application.Announcer
 	for current := b.inherited; err == nil && ctx.Err() == nil; {
 		if current.InstanceID == "" {
-			// A stock worker closes its port before its DELETE, so a clean stop begins as a failure.
-			if current.Stopped && last != nil {
-				last.Excuse(ctx)
-			}
-			b.awaitChange(ctx, b.config.Silence)
+			b.stayWithdrawn(ctx, last, current)
 			current = b.snapshot()
 			continue
 		}
@@ -32,6 +28,18 @@ func (b *Bridge) keepAnnounced(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+// stayWithdrawn waits for a change. last is nil before the first announcement.
+func (b *Bridge) stayWithdrawn(ctx context.Context, last *application.Announcer, current state) {
+	if last != nil {
+		// A stock worker closes its port before its DELETE, so a clean stop begins as a failure.
+		if current.Stopped {
+			last.Excuse(ctx)
+		}
+		defer last.RepeatGoodbye(ctx)()
+	}
+	b.awaitChange(ctx, b.config.Silence)
 }
 
 // announce returns the first state that calls for another announcement, or for none.

@@ -11,7 +11,8 @@ const (
 
 // Heartbeats is when an instance was last heard, and how often it is.
 type Heartbeats struct {
-	at time.Time
+	// The latest was noticed at at, and was not sent before notBefore.
+	at, notBefore time.Time
 	// usual stands in for the gaps that have not been seen yet.
 	usual, lastGap, gapBefore time.Duration
 	// lag is how long after a heartbeat we may hear of it.
@@ -19,17 +20,17 @@ type Heartbeats struct {
 }
 
 // NewHeartbeats starts from the first that was heard.
-func NewHeartbeats(at time.Time, usual, lag time.Duration) Heartbeats {
-	return Heartbeats{at: at, usual: usual, lastGap: usual, gapBefore: usual, lag: lag}
+func NewHeartbeats(notBefore, at time.Time, usual, lag time.Duration) Heartbeats {
+	return Heartbeats{at: at, notBefore: notBefore, usual: usual, lastGap: usual, gapBefore: usual, lag: lag}
 }
 
 // At is the time of the latest.
 func (h *Heartbeats) At() time.Time { return h.at }
 
-// Heard observes a heartbeat, which may be the latest one again.
-func (h *Heartbeats) Heard(at time.Time) {
-	if gap := at.Sub(h.at); gap >= sameHeartbeat {
-		h.at, h.lastGap, h.gapBefore = at, gap, h.lastGap
+// Heard observes the heartbeat that starts next, which may be the latest one again.
+func (h *Heartbeats) Heard(next Heartbeats) {
+	if gap := next.at.Sub(h.at); gap >= sameHeartbeat {
+		h.at, h.notBefore, h.lastGap, h.gapBefore = next.at, next.notBefore, gap, h.lastGap
 	}
 }
 

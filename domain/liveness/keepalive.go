@@ -107,9 +107,9 @@ func (i *Instance) holdLapse(trust Trust, now time.Time) bool {
 		return false
 	}
 	if trust.State(now) == InDoubt {
-		// An announcer is back within seconds of a disturbance, so it needs only part of the grace.
+		// An announcer is back within a few renewals, so it needs only part of the grace.
 		sinceDisturbed := trust.Grace - trust.HoldUntil.Sub(now)
-		left = min(trust.HoldUntil.Sub(now), MaxSilence-k.claim-max(heldFor, sinceDisturbed))
+		left = min(trust.HoldUntil.Sub(now), max(MaxSilence-k.claim, k.claim)-max(heldFor, sinceDisturbed))
 	}
 	if k.withFleet && !trust.SilentAt.IsZero() {
 		left = MaxSilence - k.claim - heldFor

@@ -13,6 +13,9 @@ import (
 // worker sends to Backend.AI's coordinator.
 const BackendAI = ""
 
+// startsWithin is how long after its registration a worker opens its port.
+const startsWithin = 5 * time.Second
+
 // Result is what one check of an address showed.
 type Result uint8
 
@@ -72,11 +75,13 @@ type probedInstance struct {
 	// startedAt tells one process from the next of the same id.
 	startedAt time.Time
 	ended     bool
+	// revivedByAnswer lasts until its next heartbeat: the answer may have been its successor's.
+	revivedByAnswer bool
 }
 
 // NewTarget starts from what earlier leaders have stored of the address.
 func NewTarget(stored domain.Probe, patience time.Duration, now time.Time) *Target {
-	t := &Target{url: stored.URL, patience: patience, instances: map[string]*probedInstance{}, answeredAt: now}
+	t := &Target{url: stored.URL, patience: patience, instances: map[string]*probedInstance{}, answeredAt: now, result: Failed}
 	if t.report.Probe = stored; stored.Trusted {
 		t.credit = full
 	}
@@ -88,18 +93,22 @@ func NewTarget(stored domain.Probe, patience time.Duration, now time.Time) *Targ
 // if that was lately, it may not have opened its port yet.
 func (t *Target) Follow(startedAt map[string]time.Time, ended []string, now time.Time) {
 	maps.DeleteFunc(t.instances, func(id string, _ *probedInstance) bool { _, kept := startedAt[id]; return !kept })
+	succeeded := false
 	for id, at := range startedAt {
-		known := t.instances[id]
-		if known != nil && known.startedAt.Equal(at) {
+		instance, known := t.instances[id]
+		if !known {
+			instance = &probedInstance{}
+			t.instances[id], succeeded = instance, succeeded || id != BackendAI
+		} else if instance.startedAt.Equal(at) {
 			continue
 		}
-		instance := &probedInstance{startedAt: at, ended: slices.Contains(ended, id)}
-		if t.instances[id] = instance; known != nil {
-			instance.Heartbeats = known.Heartbeats
-		}
-		if !instance.ended && now.Sub(at) < MaxSilence {
+		instance.startedAt, instance.ended = at, slices.Contains(ended, id)
+		if !instance.ended && t.result != Answered && now.Sub(at) < startsWithin {
 			t.credit, t.revivedAt, t.lapsedAt = min(t.credit, contradicted), now, time.Time{}
 		}
+	}
+	for id, instance := range t.instances {
+		instance.ended = instance.ended || succeeded && instance.revivedByAnswer && id != BackendAI
 	}
 }
 
@@ -110,11 +119,13 @@ func (t *Target) Heard(id string, heartbeats Heartbeats) {
 	if instance == nil || !heartbeats.at.After(instance.at) {
 		return
 	}
-	if instance.Heartbeats = heartbeats; heartbeats.at.After(t.lapsedAt) {
+	instance.Heartbeats = heartbeats
+	instance.revivedByAnswer = instance.revivedByAnswer && heartbeats.notBefore.Before(t.revivedAt)
+	if heartbeats.notBefore.After(t.lapsedAt) {
 		t.lapsedAt = time.Time{}
 	}
 	// The margin is for a heartbeat that was under way as the worker died.
-	if t.failingSince.IsZero() || heartbeats.at.Sub(t.failingSince) < sameHeartbeat || heartbeats.at.Sub(t.revivedAt) < sameHeartbeat {
+	if t.failingSince.IsZero() || min(heartbeats.notBefore.Sub(t.failingSince), heartbeats.at.Sub(t.revivedAt)) < sameHeartbeat {
 		return
 	}
 	if t.revivedAt = heartbeats.at; t.credit > none {
@@ -137,7 +148,12 @@ func (t *Target) Checked(result Result, failure string, now time.Time) {
 	t.credit, t.answeredAt, t.failingSince, t.heldUntil = full, now, time.Time{}, time.Time{}
 	// An answer does not say who gives it: that may be a newer process.
 	if !t.Counts() {
-		t.revive(func(i *probedInstance) bool { return now.Sub(i.at) <= i.allowed() })
+		t.revive(func(i *probedInstance) bool {
+			if i.revivedByAnswer = now.Sub(i.at) <= i.allowed(); i.revivedByAnswer {
+				t.revivedAt = now
+			}
+			return i.revivedByAnswer
+		})
 	}
 }
 
@@ -171,6 +187,9 @@ func (t *Target) Counts() bool {
 func (t *Target) Witness(now time.Time) bool {
 	return t.credit > none && t.Counts() && now.Sub(t.answeredAt) < MaxSilence
 }
+
+// Trusted is as in [domain.Probe].
+func (t *Target) Trusted() bool { return t.credit > none }
 
 // SilentFor is the time since the last answer.
 func (t *Target) SilentFor(now time.Time) time.Duration { return now.Sub(t.answeredAt) }
@@ -206,7 +225,7 @@ func (t *Target) Witnessed(dialled, accepted int) {
 // which every heartbeat has been observed.
 func (t *Target) Judge(heardAsOf, now time.Time) {
 	switch {
-	case t.result == Answered || t.credit == none || !t.Counts() || t.Held(now):
+	case t.failingSince.IsZero() || t.credit == none || !t.Counts() || t.Held(now):
 	case t.result == Hung && t.credit == full:
 		t.end(domain.Unresponsive, "the leader's probe of %s was accepted but got no answer, so it hangs")
 	case !t.lapsedAt.IsZero():
@@ -239,7 +258,7 @@ func (t *Target) end(reason domain.Reason, seen string) {
 // Report returns what to store, if that has changed since the last call.
 func (t *Target) Report(now time.Time) (report domain.ProbeReport, changed bool) {
 	report = t.report
-	report.Trusted, report.Ended, report.EndsRow = t.credit > none, nil, false
+	report.Trusted, report.Ended, report.EndsRow = t.Trusted(), nil, false
 	for id, instance := range t.instances {
 		if id == BackendAI {
 			report.EndsRow = instance.ended

@@ -40,6 +40,8 @@ type Path interface {
 	// Leave says goodbye, once Keep has returned. After one with a reason, it may be
 	// called again without.
 	Leave(ctx context.Context, reason domain.Reason)
+	// RepeatGoodbye follows Leave, and returns once a goodbye that failed has been taken.
+	RepeatGoodbye(ctx context.Context)
 	// HandOver is instead of Leave, and lets the instance last without us for a while.
 	HandOver(ctx context.Context)
 }

@@ -83,6 +83,9 @@ func (p *directPath) Leave(ctx context.Context, reason domain.Reason) {
 	leaving.Wait()
 }
 
+// RepeatGoodbye leaves it to the direct timeout.
+func (p *directPath) RepeatGoodbye(context.Context) {}
+
 func (p *directPath) HandOver(context.Context) {}
 
 type standing int

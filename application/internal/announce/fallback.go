@@ -55,4 +55,6 @@ func (p *fallbackPath) Leave(ctx context.Context, reason domain.Reason) {
 	}
 }
 
+func (p *fallbackPath) RepeatGoodbye(context.Context) {}
+
 func (p *fallbackPath) HandOver(context.Context) {}

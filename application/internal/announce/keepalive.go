@@ -25,6 +25,8 @@ type keepalive struct {
 	log      *slog.Logger
 	// announceNow is raised when the record may be gone, or must drop its claim.
 	announceNow pace.Flag
+	// renewNow is raised when the keepalive may be gone.
+	renewNow pace.Flag
 
 	// claimed is false where keepalives are off, not supported or not allowed.
 	claimed atomic.Bool
@@ -32,7 +34,7 @@ type keepalive struct {
 }
 
 func newKeepalive(instance Instance, registry ports.Announcer, outage *Outage, log *slog.Logger, announceNow pace.Flag) *keepalive {
-	k := &keepalive{instance: instance, outage: outage, log: log, announceNow: announceNow}
+	k := &keepalive{instance: instance, outage: outage, log: log, announceNow: announceNow, renewNow: pace.NewFlag()}
 	k.writer, _ = registry.(ports.KeepaliveWriter)
 	k.claimed.Store(k.writer != nil && instance.Keepalive > 0)
 	return k
@@ -49,7 +51,7 @@ func (k *keepalive) record() domain.Record {
 
 // keep follows the first renewal, which was at the given time.
 func (k *keepalive) keep(ctx context.Context, renewedAt time.Time) {
-	for k.claimed.Load() && pace.Sleep(ctx, time.Until(renewedAt.Add(k.instance.Keepalive))) {
+	for k.claimed.Load() && pace.Wait(ctx, time.Until(renewedAt.Add(k.instance.Keepalive)), k.renewNow) {
 		renewedAt = time.Now()
 		if k.renew(ctx) {
 			k.announceNow.Raise()

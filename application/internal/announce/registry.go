@@ -21,7 +21,13 @@ type registryPath struct {
 
 	announced    bool
 	failingSince time.Time
+	// owed counts the goodbyes that are still to be said, for reason.
+	owed   int
+	reason domain.Reason
 }
+
+// goodbyesAfterOutage are a second apart, since the coordinator may not be listening again yet.
+const goodbyesAfterOutage = 3
 
 // ToRegistry announces the instance in registry, and reports failures to outage.
 func ToRegistry(instance Instance, registry ports.Announcer, outage *Outage) Path {
@@ -34,7 +40,12 @@ func ToRegistry(instance Instance, registry ports.Announcer, outage *Outage) Pat
 func (p *registryPath) Keep(ctx context.Context) {
 	var beside sync.WaitGroup
 	defer beside.Wait()
-	beside.Go(func() { p.registry.Monitor(ctx, p.announceNow.Raise) })
+	beside.Go(func() {
+		p.registry.Monitor(ctx, func() {
+			p.keepalive.renewNow.Raise()
+			p.announceNow.Raise()
+		})
+	})
 	// The keepalive goes first, since a record counts only with it.
 	startedAt := time.Now()
 	p.keepalive.renew(ctx)
@@ -100,19 +111,30 @@ func (p *registryPath) succeeded() {
 // Leave withdraws even what never seemed to be announced, since a write can land
 // and its reply be lost.
 func (p *registryPath) Leave(ctx context.Context, reason domain.Reason) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	var err error
-	if withdrawer, ok := p.registry.(ports.FailureWithdrawer); ok && reason != "" {
-		err = withdrawer.WithdrawFor(ctx, p.instance.Record, reason)
-	} else {
-		err = p.registry.Withdraw(ctx, p.instance.Record)
-	}
-	if err != nil {
-		p.log.Warn("cannot withdraw from the registry; the record will expire by itself", "ttl", p.instance.TTL, "error", err)
+	p.owed, p.reason = 0, reason
+	if err := p.withdraw(ctx); err != nil {
+		p.log.Warn("cannot withdraw from the registry; the instance ends when its keepalive or its TTL runs out", "error", err)
+		p.owed = goodbyesAfterOutage
 		return
 	}
 	p.log.Info("withdrawn")
+}
+
+func (p *registryPath) RepeatGoodbye(ctx context.Context) {
+	for p.owed > 0 && pace.Sleep(ctx, time.Second) {
+		if p.withdraw(ctx) == nil {
+			p.owed--
+		}
+	}
+}
+
+func (p *registryPath) withdraw(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if withdrawer, ok := p.registry.(ports.FailureWithdrawer); ok && p.reason != "" {
+		return withdrawer.WithdrawFor(ctx, p.instance.Record, p.reason)
+	}
+	return p.registry.Withdraw(ctx, p.instance.Record)
 }
 
 // HandOver drops the record's claim, so that it lasts for its TTL without a keepalive.

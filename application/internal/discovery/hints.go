@@ -69,7 +69,7 @@ func (t *Tracker) onHint(hint ports.Hint) {
 	t.decoded(t.found(written, nil, time.Now()))
 	for _, beat := range hint.Beats {
 		e := t.entry(beat.InstanceID)
-		t.apply(e, e.Beaten(beat.HeartbeatAt))
+		t.applySignOfLife(e, e.Beaten(beat.HeartbeatAt), time.Now())
 	}
 	t.touched(hint.Touched)
 	t.onGoodbyes(hint.Goodbyes)

@@ -22,10 +22,12 @@ type lister struct {
 	requests []syncRequest
 	retry    pace.Backoff
 
-	// number counts the listings begun; order is that of the latest complete one.
-	number  uint32
-	order   uint64
-	running *listing
+	// number counts the listings begun; order is that of the latest complete one, and
+	// listedAt its start.
+	listedAt time.Time
+	number   uint32
+	order    uint64
+	running  *listing
 
 	// How listings have fared, for the report.
 	records      int
@@ -124,7 +126,7 @@ func (t *Tracker) onListingEnded(ctx context.Context, end listingEnded) {
 		return
 	}
 	t.decoded(running.changed)
-	running.changed, l.order = nil, max(l.order, uint64(end.order))
+	running.changed, l.order, l.listedAt = nil, max(l.order, uint64(end.order)), running.startedAt
 	unlisted := &round{forced: running.forced, finish: t.finishListing}
 	for id, e := range t.entries {
 		if e.Listed(l.order, e.listing == l.number, running.forced).Read {

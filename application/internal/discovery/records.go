@@ -35,7 +35,7 @@ func (t *Tracker) found(reading ports.Reading, keepalives keepalives, askedAt ti
 			e.listing = t.lister.number
 		}
 		effects := e.Found(record, now)
-		if t.apply(e, effects); effects.Decode || e.refused {
+		if t.applySignOfLife(e, effects, t.lister.listedAt); effects.Decode || e.refused {
 			d := decodedRecord{Record: record, id: e.id, foundAt: now}
 			d.instance = &domain.Instance{Source: t.backend.registry.Source(), Backend: t.backend.name}
 			d.instance.Record, d.err = raw.Content.Decode()
@@ -62,7 +62,7 @@ func (t *Tracker) decoded(records []decodedRecord) {
 		}
 		e.listing = t.lister.number
 		effects := e.Decoded(d.Record, authority, d.foundAt)
-		if t.apply(e, effects); effects.Seen {
+		if t.applySignOfLife(e, effects, t.lister.listedAt); effects.Seen {
 			e.host = hostOf(&d.instance.Spec)
 			t.Queue.Seen(d.instance, t)
 		}

@@ -33,8 +33,8 @@ type Config struct {
 
 // Listener hears what bears on the leader's probes. Its methods must not block.
 type Listener interface {
-	// Heard is a new record or a heartbeat, and whether the record claims a keepalive.
-	Heard(instance domain.InstanceRef, claimsKeepalive bool)
+	// Heard is a new record or a heartbeat, which was not written before the given time.
+	Heard(instance domain.InstanceRef, claimsKeepalive bool, notBefore time.Time)
 	// Lapsed names a worker that has lost an instance for want of its keepalive.
 	Lapsed(authority string)
 }
@@ -225,15 +225,19 @@ func (t *Tracker) entry(id string) *entry {
 	return &entry{id: id, Instance: liveness.Unlisted(t.lister.order)}
 }
 
+// applySignOfLife is apply for an observation of something that was not written before the given time.
+func (t *Tracker) applySignOfLife(e *entry, effects liveness.Effects, notBefore time.Time) {
+	if t.apply(e, effects); t.Listener != nil && (effects.Heartbeat || effects.Seen) {
+		t.Listener.Heard(domain.InstanceRef{Authority: e.Authority(), Backend: t.backend.name, InstanceID: e.id}, e.Claim() > 0, notBefore)
+	}
+}
+
 // apply carries out an observation's effects, except Seen and Decode, which need
 // the record itself.
 func (t *Tracker) apply(e *entry, effects liveness.Effects) {
 	ref := domain.InstanceRef{Authority: e.Authority(), Backend: t.backend.name, InstanceID: e.id}
 	if effects.Heartbeat {
 		t.Heartbeats.Add(ref, time.Now())
-	}
-	if t.Listener != nil && (effects.Heartbeat || effects.Seen) {
-		t.Listener.Heard(ref, e.Claim() > 0)
 	}
 	if effects.MarkStale || effects.ClearStale {
 		t.Queue.SaveStaleMark(domain.StaleVerdict{Backend: ref.Backend, InstanceID: e.id, Beat: e.Beat()}, effects.MarkStale)

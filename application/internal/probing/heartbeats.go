@@ -20,7 +20,7 @@ const (
 )
 
 // Heard takes a heartbeat from a registry.
-func (p *Prober) Heard(instance domain.InstanceRef, claimsKeepalive bool) {
+func (p *Prober) Heard(instance domain.InstanceRef, claimsKeepalive bool, notBefore time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	w, id := p.workerLocked(instance.Authority), instance.InstanceID
@@ -30,7 +30,7 @@ func (p *Prober) Heard(instance domain.InstanceRef, claimsKeepalive bool) {
 		p.retargetLocked(w)
 	case claimsKeepalive:
 	case w.heard[id] == nil || !w.has(id, true): // or its direct heartbeats tell more
-		p.hearLocked(w, id, liveness.NewHeartbeats(time.Now(), usualHeartbeatInRegistry, p.PollInterval))
+		p.hearLocked(w, id, liveness.NewHeartbeats(notBefore, time.Now(), usualHeartbeatInRegistry, p.PollInterval))
 		p.passHeartbeatsLocked(w, time.Now())
 	}
 }
@@ -53,10 +53,15 @@ func (w *worker) has(id string, direct bool) bool {
 	})
 }
 
+// timed is a heartbeat whose time is known.
+func timed(at time.Time) liveness.Heartbeats {
+	return liveness.NewHeartbeats(at, at, usualHeartbeat, 0)
+}
+
 // hearLocked takes a heartbeat, in the form that it has if it is the first.
 func (p *Prober) hearLocked(w *worker, id string, heartbeat liveness.Heartbeats) {
 	if known := w.heard[id]; known != nil {
-		known.Heard(heartbeat.At())
+		known.Heard(heartbeat)
 		return
 	}
 	w.heard[id] = new(heartbeat)
@@ -102,7 +107,7 @@ func (p *Prober) readDirect(ctx context.Context) error {
 	for _, h := range heartbeats {
 		// An instance that is also in a registry is probed only if it keeps no keepalive there.
 		if w := p.workers[h.Authority]; w != nil && w.has(h.InstanceID, true) && (w.heard[h.InstanceID] != nil || !w.has(h.InstanceID, false)) {
-			p.hearLocked(w, h.InstanceID, liveness.NewHeartbeats(now.Add(-h.Age), usualHeartbeat, 0))
+			p.hearLocked(w, h.InstanceID, timed(now.Add(-h.Age)))
 		}
 	}
 	return err
@@ -120,9 +125,12 @@ func (p *Prober) readBackendAI(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for authority, w := range p.workers {
-		if age, known := ages[authority]; known && w.stored != nil {
-			p.hearLocked(w, liveness.BackendAI, liveness.NewHeartbeats(now.Add(-age), usualHeartbeat, 0))
-		} else if w.heard[liveness.BackendAI] != nil {
+		switch age, known := ages[authority]; {
+		case known && w.stored != nil:
+			if age > 0 { // from a clock that is ahead, it would look new at each read
+				p.hearLocked(w, liveness.BackendAI, timed(now.Add(-age)))
+			}
+		case w.heard[liveness.BackendAI] != nil:
 			delete(w.heard, liveness.BackendAI)
 			p.retargetLocked(w)
 		}

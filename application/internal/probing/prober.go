@@ -22,6 +22,8 @@ const (
 	requestSpacing = time.Millisecond
 	// startsTogether groups the checks, since waking up costs more than a request.
 	startsTogether = 25 * time.Millisecond
+	// maxUntrustedInterval is how rarely an address is asked that has long decided nothing.
+	maxUntrustedInterval = 10 * time.Second
 	// maxProblemRunes bounds the stored text of a failure.
 	maxProblemRunes = 300
 )
@@ -153,8 +155,10 @@ func (p *Prober) checked(t *target, err error) time.Duration {
 		p.refusals.Raise()
 	}
 	p.judgeLocked(t, now)
-	// An address that has long been failing is asked less often.
-	return max(p.intervalLocked(), min(t.FailingFor(now)/10, liveness.MaxSilence))
+	if !t.Trusted() {
+		return max(p.intervalLocked(), min(t.FailingFor(now)/10, maxUntrustedInterval))
+	}
+	return p.intervalLocked()
 }
 
 func (p *Prober) intervalLocked() time.Duration {
