@@ -220,6 +220,18 @@ func TestLeaderThatIsCutOffLosesNobody(t *testing.T) {
 	}
 }
 
+func TestFirewallThatRejectsForAMomentLosesNobody(t *testing.T) {
+	withProbes(t, 20, func(_ *testing.T, p *probedFleet) {
+		for n := range 40 {
+			p.set(closed, p.names...)
+			p.wait(time.Duration(n) * 7 * time.Millisecond)
+			p.set(serving, p.names...)
+			p.wait(3 * time.Second)
+		}
+		p.expectOfAll(registered)
+	})
+}
+
 func TestProbedFleetThatFallsSilentTogetherIsHeld(t *testing.T) {
 	for name, c := range map[string]condition{"frozen": hanging, "unplugged": dropping, "killed": closed} {
 		t.Run(name, func(t *testing.T) {

@@ -43,6 +43,6 @@ type Prober interface {
 	// Probe takes a [domain.Spec.APIURL], and connects to nothing. Any status below
 	// 500 passes its check.
 	Probe(url string) Probe
-	// Dial returns nil if the URL's port accepts a new connection.
+	// Dial returns nil if the URL's port accepts a new connection, and [ErrRefused] if it refuses.
 	Dial(ctx context.Context, url string) error
 }

@@ -210,13 +210,19 @@ func (t *Target) Held(now time.Time) bool {
 	return now.Before(t.heldUntil) && t.credit > none && t.Counts()
 }
 
-// AwaitsWitnesses reports whether other hosts must be dialled, for [Target.Witnessed].
-func (t *Target) AwaitsWitnesses() bool { return t.result == Refused && t.credit == full && t.Counts() }
+// AwaitsWitnesses reports whether other hosts must be dialled. If they [Confirm] the refusal,
+// so must the address itself, since our own network may have been mended in between.
+func (t *Target) AwaitsWitnesses(now time.Time) bool {
+	return t.result == Refused && t.credit == full && t.Counts() && !t.Held(now)
+}
 
-// Witnessed observes how many other hosts were dialled after a refusal, and how many
+// Confirm reports whether enough of the other hosts that were dialled after a refusal have
 // accepted. Without any, a refusal is believed.
-func (t *Target) Witnessed(dialled, accepted int) {
-	if t.AwaitsWitnesses() && (dialled == 0 || 2*accepted > dialled) {
+func Confirm(dialled, accepted int) bool { return dialled == 0 || 2*accepted > dialled }
+
+// RefusedAgain observes a refusal that followed the witnesses' confirmation.
+func (t *Target) RefusedAgain(now time.Time) {
+	if t.AwaitsWitnesses(now) {
 		t.end(domain.Refused, "the leader's probe of %s was refused, so nothing listens there")
 	}
 }

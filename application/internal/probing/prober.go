@@ -150,7 +150,7 @@ func (p *Prober) checked(t *target, err error) time.Duration {
 	defer p.mu.Unlock()
 	now := time.Now()
 	t.Checked(result, failure, now)
-	if t.AwaitsWitnesses() {
+	if t.AwaitsWitnesses(now) {
 		p.refused[t] = struct{}{}
 		p.refusals.Raise()
 	}

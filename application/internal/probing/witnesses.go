@@ -2,6 +2,7 @@ package probing
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain/liveness"
+	"github.com/appproxy-discovery/rollcall/ports"
 )
 
 const (
@@ -40,17 +42,18 @@ func (p *Prober) keepWitnessing(ctx context.Context) {
 }
 
 func (p *Prober) askWitnesses(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
+	asking, cancel := context.WithTimeout(ctx, witnessTimeout)
 	defer cancel()
+	var dials sync.WaitGroup
 	p.mu.Lock()
 	refused, witnesses := p.refused, p.chooseWitnessesLocked()
 	p.refused = map[*target]struct{}{}
 	// tellLocked does not wait for the last dial, which may be of a dead host.
 	tellLocked := func() {
 		for t := range refused {
-			if t.Witnessed(testimony(witnesses, t.host)); !t.AwaitsWitnesses() {
+			if liveness.Confirm(testimony(witnesses, t.host)) {
 				delete(refused, t)
-				p.judgeLocked(t, time.Now())
+				dials.Go(func() { p.dialAgain(ctx, t) })
 			}
 		}
 		if len(refused) == 0 {
@@ -60,10 +63,9 @@ func (p *Prober) askWitnesses(ctx context.Context) {
 	tellLocked()
 	p.mu.Unlock()
 
-	var dials sync.WaitGroup
 	for _, w := range witnesses {
 		dials.Go(func() {
-			if p.Prober.Dial(ctx, w.url) == nil {
+			if p.Prober.Dial(asking, w.url) == nil {
 				p.mu.Lock()
 				defer p.mu.Unlock()
 				w.accepted = true
@@ -72,6 +74,17 @@ func (p *Prober) askWitnesses(ctx context.Context) {
 		})
 	}
 	dials.Wait()
+}
+
+func (p *Prober) dialAgain(ctx context.Context, t *target) {
+	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
+	defer cancel()
+	if err := p.Prober.Dial(ctx, t.url); errors.Is(err, ports.ErrRefused) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		t.RefusedAgain(time.Now())
+		p.judgeLocked(t, time.Now())
+	}
 }
 
 // testimony counts the witnesses on other hosts, and those of them that have accepted.
