@@ -1,7 +1,8 @@
 // Package adaptertest starts real servers for rollcall's own tests and
 // benchmarks, and breaks them. It is not a stable API.
 //
-// Everything listens on loopback, and ends with the test that started it.
+// Everything listens on loopback or on a network of the test's own, and ends with
+// the test that started it.
 package adaptertest
 
 import (

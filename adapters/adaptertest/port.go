@@ -1,6 +1,7 @@
 package adaptertest
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"net"
 	"strconv"
@@ -41,6 +42,12 @@ func FreePort(t testing.TB) int {
 func FreeAddr(t testing.TB) string {
 	t.Helper()
 	return loopback(FreePort(t))
+}
+
+// FreeAddrAt is [FreeAddr] at another address of this machine, unless ip is empty.
+func FreeAddrAt(t testing.TB, ip string) string {
+	t.Helper()
+	return net.JoinHostPort(cmp.Or(ip, "127.0.0.1"), strconv.Itoa(FreePort(t)))
 }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }

@@ -27,6 +27,8 @@ const (
 // Options describe a [Cluster]. The zero value is one open member.
 type Options struct {
 	Members int
+	// IP is where the members serve clients, by default on loopback.
+	IP string
 	// CA, if set, makes the members serve TLS and demand client certificates.
 	CA *adaptertest.CA
 	// Auth turns authentication on. URL and Client are then root's.
@@ -64,7 +66,7 @@ func StartCluster(t testing.TB, options Options) *Cluster {
 	for i := range max(options.Members, 1) {
 		c.Members = append(c.Members, &Member{
 			cluster: c, name: fmt.Sprint("member", i), dir: filepath.Join(t.TempDir(), "data"),
-			Addr: adaptertest.FreeAddr(t), peer: "http://" + adaptertest.FreeAddr(t),
+			Addr: adaptertest.FreeAddrAt(t, options.IP), peer: "http://" + adaptertest.FreeAddr(t),
 		})
 	}
 	c.Restart()

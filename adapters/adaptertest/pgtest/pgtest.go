@@ -180,6 +180,24 @@ func (d Database) Text(t testing.TB, query string, args ...any) string {
 	return text
 }
 
+// CountWrites returns how many rows, in any table, are inserted or updated while
+// during runs. A row that is written twice counts once.
+func (d Database) CountWrites(t testing.TB, during func()) (rows int) {
+	t.Helper()
+	ctx, conn := t.Context(), d.Connect(t)
+	var since string
+	must(t, conn.QueryRow(ctx, "SELECT pg_current_xact_id()::xid::text").Scan(&since))
+	during()
+	var tables []string
+	must(t, conn.QueryRow(ctx, "SELECT array_agg(tablename::text) FROM pg_tables WHERE schemaname = 'public'").Scan(&tables))
+	for _, table := range tables {
+		var count int
+		must(t, conn.QueryRow(ctx, fmt.Sprintf("SELECT count(*) FROM %s WHERE age(xmin) < age('%s'::xid)", table, since)).Scan(&count))
+		rows += count
+	}
+	return rows
+}
+
 func (d Database) answers() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), adaptertest.Patience)
 	defer cancel()

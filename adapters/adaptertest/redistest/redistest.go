@@ -27,6 +27,8 @@ const Valkey = "valkey-server"
 type Options struct {
 	// Program defaults to redis-server.
 	Program string
+	// IP is where it listens, by default on loopback.
+	IP string
 	// Password is the default user's.
 	Password string
 	// CA, if set, makes servers speak only TLS and demand client certificates.
@@ -62,6 +64,7 @@ func StartWith(t testing.TB, options Options) *Server {
 func start(t testing.TB, options Options, config []string, args ...string) *Server {
 	t.Helper()
 	logging.Disable()
+	options.IP = cmp.Or(options.IP, "127.0.0.1")
 	s := &Server{t: t, options: options, port: strconv.Itoa(adaptertest.FreePort(t)), dir: t.TempDir()}
 	file := filepath.Join(s.dir, "redis.conf")
 	lines := slices.Concat(s.baseConfig(), config, options.Config)
@@ -81,7 +84,7 @@ func start(t testing.TB, options Options, config []string, args ...string) *Serv
 }
 
 func (s *Server) baseConfig() []string {
-	lines := []string{"bind 127.0.0.1", "dir " + strconv.Quote(s.dir), `save ""`, "repl-diskless-sync-delay 0"}
+	lines := []string{"bind " + s.options.IP, "protected-mode no", "dir " + strconv.Quote(s.dir), `save ""`, "repl-diskless-sync-delay 0"}
 	if password := s.options.Password; password != "" {
 		lines = append(lines, "requirepass "+strconv.Quote(password), "masterauth "+strconv.Quote(password))
 	}
@@ -96,7 +99,7 @@ func (s *Server) baseConfig() []string {
 }
 
 // Addr is the server's host:port.
-func (s *Server) Addr() string { return "127.0.0.1:" + s.port }
+func (s *Server) Addr() string { return s.options.IP + ":" + s.port }
 
 // URL is the discovery URL of database 0.
 func (s *Server) URL() string { return s.options.url("", []*Server{s}, "/0") }

@@ -2,14 +2,12 @@ package bench
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
+	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/consultest"
 )
 
 // peer is what Consul achieves, by fleet size.
@@ -24,30 +22,11 @@ type consul struct {
 	url string
 }
 
-// consulSettings has Raft at its fastest, and everything off that the job does not need.
-const consulSettings = `performance { raft_multiplier = 1 }
-disable_update_check = true
-disable_coordinates = true
-ports { http = %d, server = %d, serf_lan = %d, serf_wan = -1, dns = -1, grpc = -1 }`
-
 func measureConsul(t testing.TB, sizes []int) *peer {
-	program := adaptertest.Program(t, "consul")
-	version, err := exec.Command(program, "version").Output()
-	must(t, err)
-	p := &peer{join: map[int]samples{}, leave: map[int]samples{}}
-	p.name, _, _ = strings.Cut(string(version), "\n")
-
-	port := adaptertest.FreePort(t)
-	c := consul{t, fmt.Sprint("http://127.0.0.1:", port)}
-	process := adaptertest.StartProcess(t, adaptertest.Command{Path: program, Args: []string{
-		"agent", "-server", "-bootstrap", "-bind=127.0.0.1", "-log-level=warn", "-data-dir=" + t.TempDir(),
-		"-hcl", fmt.Sprintf(consulSettings, port, adaptertest.FreePort(t), adaptertest.FreePort(t)),
-	}})
-	defer process.Kill()
-	process.Await("Consul to lead", func() bool {
-		response, err := http.Get(c.url + "/v1/catalog/nodes")
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	})
+	server := consultest.Start(t, "127.0.0.1")
+	defer server.Kill()
+	c := consul{t, server.URL}
+	p := &peer{name: server.Name, join: map[int]samples{}, leave: map[int]samples{}}
 
 	loaded := 0
 	for _, size := range sizes {
@@ -55,7 +34,7 @@ func measureConsul(t testing.TB, sizes []int) *peer {
 			c.register(loaded)
 		}
 		if size == headlineFleet { // before any watcher makes it grow
-			p.residentMiB = figure{residentMiB(t, process.PID())}
+			p.residentMiB = figure{residentMiB(t, server.PID())}
 		}
 		for range rounds {
 			var joins, leaves []float64

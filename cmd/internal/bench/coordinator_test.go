@@ -23,8 +23,9 @@ var pprofListen = flag.String("pprof-listen", "", "where the coordinator serves 
 // coordinator is the built binary, with its default settings, on a new database.
 type coordinator struct {
 	*harness.Coordinator
-	t  testing.TB
-	db *pgx.Conn
+	t        testing.TB
+	database pgtest.Database
+	db       *pgx.Conn
 	// firstSync runs from its election to the commit of the last worker.
 	firstSync float64
 }
@@ -37,7 +38,7 @@ func startCoordinator(t testing.TB, program harness.Program, postgres *pgtest.Se
 	if *pprofListen != "" {
 		args = append(args, "--pprof-listen", *pprofListen)
 	}
-	c := &coordinator{t: t, db: database.Connect(t)}
+	c := &coordinator{t: t, database: database, db: database.Connect(t)}
 	c.exec("CHECKPOINT")
 	c.Coordinator = harness.NewCoordinator(t, args...)
 	c.Program = program

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"bytes"
-	"fmt"
 	"time"
 )
 
@@ -86,25 +85,16 @@ func (r *run) measurePoll(size int) (ours, raw figure) {
 }
 
 // rowsWrittenByAPoll counts the rows, in any table, that the next timed poll writes.
-func (r *run) rowsWrittenByAPoll() (rows float64) {
-	ctx := r.t.Context()
+func (r *run) rowsWrittenByAPoll() float64 {
 	awaitListing := func() {
 		listings := r.metric("rollcall_listings_total")
 		r.Await("a poll", func() bool { return r.metric("rollcall_listings_total") > listings })
 	}
 	awaitListing()
-	var since string
-	must(r.t, r.db.QueryRow(ctx, "SELECT pg_current_xact_id()::xid::text").Scan(&since))
-	awaitListing()
-	time.Sleep(time.Second) // any write that the poll caused has had time to land
-	var tables []string
-	must(r.t, r.db.QueryRow(ctx, "SELECT array_agg(tablename::text) FROM pg_tables WHERE schemaname = 'public'").Scan(&tables))
-	for _, table := range tables {
-		var count float64
-		must(r.t, r.db.QueryRow(ctx, fmt.Sprintf("SELECT count(*) FROM %s WHERE age(xmin) < age('%s'::xid)", table, since)).Scan(&count))
-		rows += count
-	}
-	return rows
+	return float64(r.database.CountWrites(r.t, func() {
+		awaitListing()
+		time.Sleep(time.Second) // any write that the poll caused has had time to land
+	}))
 }
 
 // measureSteadyState has each worker heartbeat once a minute, for three polls.

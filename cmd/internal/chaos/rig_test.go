@@ -1,8 +1,6 @@
 package chaos
 
 import (
-	"net/http"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -109,18 +107,6 @@ func (r *rig) awaitRow(what, query string, args ...any) (value string) {
 		return conn.QueryRow(r.t.Context(), query, args...).Scan(&value) == nil
 	})
 	return value
-}
-
-// metrics returns a coordinator's series that have no labels.
-func metrics(c *harness.Coordinator) map[string]float64 {
-	values := map[string]float64{}
-	for line := range strings.SplitSeq(c.Call(http.MethodGet, "/metrics", nil), "\n") {
-		name, text, _ := strings.Cut(line, " ")
-		if value, err := strconv.ParseFloat(text, 64); err == nil {
-			values[name] = value
-		}
-	}
-	return values
 }
 
 func must(t testing.TB, err error) {

@@ -44,7 +44,7 @@ func soak(t *testing.T) {
 		}
 	}
 	churn := r.churner()
-	for metrics(r.coordinators[0])["rollcall_last_event"] < warmUpEvents {
+	for r.coordinators[0].Metrics()["rollcall_last_event"] < warmUpEvents {
 		churn(warmUpPace, time.Second)
 	}
 	churn(soakPace, 2*r.ttl) // the crashes of the warm-up expire
@@ -53,7 +53,7 @@ func soak(t *testing.T) {
 	for range soakSamples {
 		churn(soakPace, *soakFor/soakSamples)
 		for _, c := range r.coordinators {
-			series[c] = append(series[c], metrics(c))
+			series[c] = append(series[c], c.Metrics())
 		}
 	}
 	leader, follower := r.roles()

@@ -54,11 +54,13 @@ type Program string
 const ThisBuild Program = ""
 
 // Build compiles, to path, the rollcall command of the module that holds dir.
-func Build(dir, path string) error {
-	command := exec.Command("go", "build", "-buildvcs=false", "-o", path, "github.com/appproxy-discovery/rollcall/cmd/rollcall")
+func Build(dir, path string) error { return build(dir, "cmd/rollcall", path) }
+
+func build(dir, folder, path string) error {
+	command := exec.Command("go", "build", "-buildvcs=false", "-o", path, "github.com/appproxy-discovery/rollcall/"+folder)
 	command.Dir, command.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := command.CombinedOutput(); err != nil {
-		return fmt.Errorf("build rollcall: %w\n%s", err, output)
+		return fmt.Errorf("build %s: %w\n%s", folder, err, output)
 	}
 	return nil
 }
@@ -92,12 +94,17 @@ func (p Program) Start(t testing.TB, args ...string) *adaptertest.Process {
 
 func (p Program) start(t testing.TB, env, args []string) *adaptertest.Process {
 	t.Helper()
+	return adaptertest.StartProcess(t, p.command(t, env, args))
+}
+
+func (p Program) command(t testing.TB, env, args []string) adaptertest.Command {
+	t.Helper()
 	if p == ThisBuild {
 		p = Program(Binary(t))
 	}
 	dir := t.TempDir()
 	env = append([]string{"TMPDIR=" + dir}, env...)
-	return adaptertest.StartProcess(t, adaptertest.Command{Path: string(p), Args: args, Env: env, Dir: dir})
+	return adaptertest.Command{Path: string(p), Args: args, Env: env, Dir: dir}
 }
 
 // Result is what a finished command left.
@@ -124,4 +131,11 @@ func StartWorker(t testing.TB, authority string, args ...string) *adaptertest.Pr
 func (p Program) StartWorker(t testing.TB, authority string, args ...string) *adaptertest.Process {
 	t.Helper()
 	return p.Start(t, append([]string{"worker", "--authority", authority, "--hostname", authority + ".test", "--port-range", "10205-10300"}, args...)...)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

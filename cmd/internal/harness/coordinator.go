@@ -5,10 +5,12 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
 	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
@@ -33,7 +35,13 @@ type Coordinator struct {
 // pointed at a coordinator that is down. Without --database it has a SQLite file.
 func NewCoordinator(t testing.TB, args ...string) *Coordinator {
 	t.Helper()
-	address := adaptertest.FreeAddr(t)
+	return NewCoordinatorAt(t, "", args...)
+}
+
+// NewCoordinatorAt is NewCoordinator at another address than loopback, unless ip is empty.
+func NewCoordinatorAt(t testing.TB, ip string, args ...string) *Coordinator {
+	t.Helper()
+	address := adaptertest.FreeAddrAt(t, ip)
 	api, err := client.New(client.Config{URL: address, Token: Secret})
 	if err != nil {
 		t.Fatal(err)
@@ -95,6 +103,19 @@ func (c *Coordinator) Probe(path string) int {
 	return reply.StatusCode
 }
 
+// Metrics returns the value of each series.
+func (c *Coordinator) Metrics() map[string]float64 {
+	c.t.Helper()
+	values := map[string]float64{}
+	for line := range strings.SplitSeq(c.Call(http.MethodGet, "/metrics", nil), "\n") {
+		name, text, _ := strings.Cut(line, " ")
+		if value, err := strconv.ParseFloat(text, 64); err == nil {
+			values[name] = value
+		}
+	}
+	return values
+}
+
 // Flags points a client command at the coordinator.
 func (c *Coordinator) Flags(args ...string) []string {
 	return slices.Concat(args[:1], []string{"--url", c.URL, "--token", Secret}, args[1:])
@@ -124,9 +145,10 @@ func (c *Coordinator) AwaitStatus(what string, wanted func(client.Status) bool) 
 
 // Recording is what a subscriber has seen.
 type Recording struct {
-	t      testing.TB
-	mu     sync.Mutex // guards events
-	events []client.Event
+	t        testing.TB
+	mu       sync.Mutex // guards the rest
+	events   []client.Event
+	arrivals []time.Time
 }
 
 // Record subscribes to the events of these kinds, or of all, from now until the
@@ -145,7 +167,7 @@ func (c *Coordinator) Record(kinds ...string) *Recording {
 		err := c.Client.Watch(ctx, client.Watch{After: cursor, Kinds: kinds}, slog.New(slog.DiscardHandler), func(e client.Event) error {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.events = append(r.events, e)
+			r.events, r.arrivals = append(r.events, e), append(r.arrivals, time.Now())
 			return nil
 		})
 		if ctx.Err() == nil {
@@ -160,6 +182,16 @@ func (r *Recording) Events() []client.Event {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.events)
+}
+
+// First returns the earliest event that is as wanted, if any has arrived, and when it did.
+func (r *Recording) First(wanted func(client.Event) bool) (event client.Event, arrivedAt time.Time, found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.IndexFunc(r.events, wanted); i >= 0 {
+		return r.events[i], r.arrivals[i], true
+	}
+	return event, arrivedAt, false
 }
 
 // Await returns the events once there are at least count.
