@@ -2,10 +2,11 @@
 BROWSER := adapters/webui/browser
 BASELINE = cmd/internal/compattest/testdata/release-$(RELEASE)
 GOLANGCI_LINT ?= golangci-lint
+STEADY ?= 20m
 # The race detector needs a C compiler; without one the tests run unraced.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build dev test lint generate web web-test chaos soak bench bench-release baseline
+.PHONY: build dev test lint generate web web-test chaos steady soak detect bench bench-release baseline
 
 build: ## Build ./rollcall
 	CGO_ENABLED=0 go build ./cmd/rollcall
@@ -42,8 +43,15 @@ bench: ## Measure beside Consul (from PATH), a baseline and the floor; see docs/
 bench-release: ## Measure beside the last release's binary; see docs/performance.md
 	CGO_ENABLED=0 go test ./cmd/internal/bench -run '^$$' -bench BesideTheLastRelease -benchtime 1x -timeout 60m
 
-chaos: ## Break registries, database and coordinators under 220 workers; see docs/operations.md
+detect: ## Time each kind of death beside Consul (from PATH), and measure what that costs; needs root
+	NO_SKIP=1 CGO_ENABLED=0 go test ./cmd/internal/detect -run '^$$' -bench . -benchtime 1x -timeout 20m
+
+chaos: ## Break registries, database, network and coordinators, with short timings and with the defaults; needs root; see docs/operations.md
 	NO_SKIP=1 go test ./cmd/internal/chaos -count=1 -timeout 20m -v -run Guarantees -full
+	NO_SKIP=1 go test ./cmd/internal/chaos -count=1 -timeout 30m -v -run Guarantees -defaults
+
+steady: ## Watch 200 workers on a busy machine for STEADY (20m), and fail on a false LOST; needs root
+	NO_SKIP=1 go test ./cmd/internal/chaos -count=1 -timeout 0 -v -run BusyMachine -steady $(STEADY)
 
 soak: ## Churn for ten minutes, and fail unless goroutines and memory stay flat
 	NO_SKIP=1 go test ./cmd/internal/chaos -count=1 -timeout 30m -v -run Leaks -soak 10m

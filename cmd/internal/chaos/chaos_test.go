@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"testing"
 	"text/tabwriter"
@@ -14,42 +15,68 @@ import (
 	"github.com/appproxy-discovery/rollcall/cmd/internal/harness"
 )
 
-var full = flag.Bool("full", false, "try every fault on a whole fleet, and check how long things take")
-
-// trialsAtOnce is more than -parallel would allow, since a trial mostly waits.
-const trialsAtOnce = 3
+var (
+	full     = flag.Bool("full", false, "try every fault on a whole fleet, and check how long things take")
+	defaults = flag.Bool("defaults", false, "try every fault with default timings, and those that need hosts")
+)
 
 // form is the size and the pace of a trial.
 type form struct {
 	timing
-	// announced and direct are how many workers of each kind start.
-	announced, direct int
-	timed             bool
+	// announced and direct are how many workers of each kind start, or hosted, if
+	// the rig has hosts.
+	announced, direct, hosted int
+	// outage is how long a fault lasts: long enough for every record or keepalive,
+	// and every direct registration, to run out.
+	outage time.Duration
+	// After a fault, a false LOST can come for as long as aftermath, and the dead
+	// must be LOST within lossLimit. Without them nothing is timed.
+	aftermath, lossLimit time.Duration
+	// atOnce is more trials than -parallel would allow, since a trial mostly waits.
+	atOnce int64
 }
 
-// outage is how long a fault lasts: long enough for every record and every direct
-// registration to run out.
-func (f form) outage() time.Duration { return f.ttl * 3 / 2 }
+func (f form) timed() bool { return f.lossLimit > 0 }
 
 var (
-	fullForm = form{timing{2 * time.Second, 8 * time.Second, 8 * time.Second}, 200, 20, true}
+	fullForm = form{
+		timing: timing{2 * time.Second, 8 * time.Second, 8 * time.Second}, announced: 200, direct: 20,
+		outage: 12 * time.Second, aftermath: 16 * time.Second, lossLimit: 16 * time.Second, atOnce: 3,
+	}
 	// The short form leaves a worker time to be starved by a loaded machine.
-	shortForm = form{timing{time.Second, 12 * time.Second, 10 * time.Second}, 20, 5, false}
+	shortForm = form{
+		timing: timing{time.Second, 12 * time.Second, 10 * time.Second}, announced: 20, direct: 5,
+		outage: 18 * time.Second, atOnce: 3,
+	}
+	// The default form outlasts the 30 s of a direct timeout, and of a hold for
+	// keepalives. Its limit is the 90 s of a hold for records, and a listing.
+	defaultForm = form{
+		announced: 20, direct: 5, hosted: 3 * len(harness.Setups),
+		outage: 40 * time.Second, aftermath: 35 * time.Second, lossLimit: 100 * time.Second, atOnce: 8,
+	}
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestGuaranteesHoldUnderFaults(t *testing.T) {
-	form := shortForm
-	if *full {
-		form = fullForm
+	switch {
+	case *defaults:
+		runTrials(t, defaultForm, slices.Concat(faults, hostFaults))
+	case *full:
+		runTrials(t, fullForm, faults)
+	default:
+		runTrials(t, shortForm, slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !f.short }))
 	}
+}
+
+// runTrials checks every guarantee under each fault, and prints a table.
+func runTrials(t *testing.T, form form, faults []fault) {
 	rows := make([]string, len(faults))
-	turns := semaphore.NewWeighted(trialsAtOnce)
+	turns := semaphore.NewWeighted(form.atOnce)
 	var trials sync.WaitGroup
 	for i, fault := range faults {
-		if !*full && !fault.short || turns.Acquire(t.Context(), 1) != nil {
-			continue
+		if turns.Acquire(t.Context(), 1) != nil {
+			break
 		}
 		trials.Go(func() {
 			defer turns.Release(1)
@@ -68,7 +95,7 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 	trials.Wait()
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprint(table, "fault\tfalse LOSTs\tmissed\trepeated\tconverged in\ttakeover\tverdict\n")
+	fmt.Fprint(table, "fault\tfalse LOSTs\tfalse ALIVE: median, longest\tmissed\trepeated\tconverged in\ttakeover\tverdict\n")
 	for _, row := range rows {
 		fmt.Fprint(table, row)
 	}
@@ -76,13 +103,17 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 }
 
 func tableRow(name string, r record, failed bool) string {
-	takeover, verdict := "", "ok"
+	falseAlive, takeover, verdict := "", "", "ok"
+	if spells := r.falseAlives(); len(spells) > 0 {
+		longest := spells[len(spells)-1]
+		falseAlive = fmt.Sprintf("%.1f s, %.1f s (%s)", spells[len(spells)/2].lasted.Seconds(), longest.lasted.Seconds(), longest.authority)
+	}
 	if r.takeover > 0 {
 		takeover = fmt.Sprintf("%.1f s", r.takeover.Seconds())
 	}
 	if failed {
 		verdict = "FAILED"
 	}
-	return fmt.Sprintf("%s\t%d\t%d\t%d\t%.1f s\t%s\t%s\n",
-		name, len(falseLosts(r)), len(missedEvents(r)), len(repeatedEvents(r)), r.convergence().Seconds(), takeover, verdict)
+	return fmt.Sprintf("%s\t%d\t%s\t%d\t%d\t%.1f s\t%s\t%s\n",
+		name, len(falseLosts(r)), falseAlive, len(missedEvents(r)), len(repeatedEvents(r)), r.convergence().Seconds(), takeover, verdict)
 }

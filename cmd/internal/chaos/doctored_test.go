@@ -14,7 +14,7 @@ func soundRecord() record {
 		diedAt:   map[string]time.Time{"a": {}, "b": second(10)},
 		before:   map[string]row{"a": a.row, "b": b.row},
 		after:    map[string]row{"a": a.row, "b": lostB.row},
-		log:      []entry{{a, "", second(1)}, {b, "", second(2)}, {lostB, alive, second(25)}},
+		log:      []entry{{event: a, at: second(1)}, {event: b, at: second(2)}, {event: lostB, previous: alive, at: second(25)}},
 		streams:  []stream{{"early", 0, []event{a, b, lostB}}, {"late", 2, []event{lostB}}},
 		symptoms: []symptom{{"a hold", true}},
 		endedAt:  second(20), lossLimit: 16 * time.Second, takeover: time.Second, takeoverLimit: 5 * time.Second,
@@ -29,6 +29,16 @@ func TestSoundRecordPasses(t *testing.T) {
 	}
 	if got := soundRecord().convergence(); got != 5*time.Second {
 		t.Errorf("convergence = %v, want 5s", got)
+	}
+}
+
+func TestFalseAliveAddsUpEverySpellAfterADeath(t *testing.T) {
+	r := soundRecord()
+	r.log = append(r.log,
+		entry{event: r.log[1].event, previous: lost, at: time.Unix(30, 0)},
+		entry{event: r.log[2].event, previous: alive, at: time.Unix(32, 0)})
+	if got, want := r.falseAlives(), []falseAlive{{"b", 17 * time.Second}}; !slices.Equal(got, want) {
+		t.Errorf("falseAlives = %v, want %v", got, want)
 	}
 }
 

@@ -155,7 +155,7 @@ func loseCommitReply(tr *trial) {
 	tr.postgres.Exec(tr.t, "DELETE FROM gate")
 	// On a loaded machine the leader may have given up on that commit, and be
 	// unable to begin another.
-	if tr.form.timed {
+	if tr.form.timed() {
 		tr.awaitRow("the commit to land", "SELECT 'landed' FROM workers HAVING count(*) = $1", len(tr.record.diedAt))
 	}
 	tr.churn()

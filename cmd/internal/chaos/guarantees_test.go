@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,7 +26,7 @@ var guarantees = map[string]func(record) []string{
 func falseLosts(r record) (breaches []string) {
 	for _, e := range r.log {
 		if diedAt := r.diedAt[e.authority]; e.loses() && (diedAt.IsZero() || e.at.Before(diedAt)) {
-			breaches = append(breaches, fmt.Sprintf("%s, %v after the fault's end", e.authority, e.at.Sub(r.endedAt)))
+			breaches = append(breaches, fmt.Sprintf("%s as %s, %v after the fault's end", e.authority, e.reason, e.at.Sub(r.endedAt)))
 		}
 	}
 	return breaches
@@ -147,4 +148,31 @@ func (r record) convergence() (took time.Duration) {
 		}
 	}
 	return took
+}
+
+// falseAlive is how long in all a dead worker was ALIVE.
+type falseAlive struct {
+	authority string
+	lasted    time.Duration
+}
+
+// falseAlives has one for each dead worker, shortest first.
+func (r record) falseAlives() (all []falseAlive) {
+	for authority, diedAt := range r.diedAt {
+		if diedAt.IsZero() {
+			continue
+		}
+		spell, since := falseAlive{authority: authority}, diedAt
+		for _, e := range r.log {
+			if e.authority == authority && e.at.After(diedAt) {
+				if e.previous == alive {
+					spell.lasted += e.at.Sub(since)
+				}
+				since = e.at
+			}
+		}
+		all = append(all, spell)
+	}
+	slices.SortFunc(all, func(a, b falseAlive) int { return cmp.Compare(a.lasted, b.lasted) })
+	return all
 }

@@ -37,8 +37,8 @@ type event struct {
 // entry is an event as the database has it.
 type entry struct {
 	event
-	previous string
-	at       time.Time
+	previous, reason string
+	at               time.Time
 }
 
 // stream is what one subscriber saw after the event at which it began.
@@ -69,8 +69,8 @@ func (r *rig) readDatabase() (table map[string]row, log []entry) {
 	var e entry
 	table = map[string]row{}
 	each("SELECT authority, id::text, status FROM workers", []any{&e.authority, &e.id, &e.status}, func() { table[e.authority] = e.row })
-	each("SELECT seq, authority, worker_id::text, from_status, to_status, at FROM rollcall_events ORDER BY seq",
-		[]any{&e.seq, &e.authority, &e.id, &e.previous, &e.status, &e.at}, func() { log = append(log, e) })
+	each("SELECT seq, authority, worker_id::text, from_status, to_status, reason, at FROM rollcall_events ORDER BY seq",
+		[]any{&e.seq, &e.authority, &e.id, &e.previous, &e.status, &e.reason, &e.at}, func() { log = append(log, e) })
 	must(r.t, tx.Commit(ctx))
 	return table, log
 }

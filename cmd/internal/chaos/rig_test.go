@@ -7,18 +7,28 @@ import (
 
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/etcdtest"
+	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/nettest"
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/pgtest"
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/redistest"
 	"github.com/appproxy-discovery/rollcall/cmd/internal/harness"
 )
 
-// timing is what workers and coordinators are configured with.
+// timing is what workers and coordinators are configured with. Its zero value
+// leaves them their defaults.
 type timing struct{ heartbeat, ttl, grace time.Duration }
 
 // rig is two coordinators on one PostgreSQL, and the stores that they list.
 type rig struct {
 	timing
 	t *testing.T
+
+	// network and python are nil without hosts. The stores and the coordinators
+	// listen at ip, or on loopback if it is empty.
+	network *nettest.Network
+	python  *harness.Python
+	ip      string
+	// flags are further ones of the coordinators.
+	flags []string
 
 	postgres *pgtest.Server
 	redis    *redistest.Server
@@ -39,19 +49,23 @@ func startRig(t *testing.T, timing timing, stores ...func(*rig)) *rig {
 	for _, start := range stores {
 		start(r)
 	}
-	args := []string{
-		"--database", r.postgres.Via(r.databaseLink.Addr()).URL(), "--loss-grace", r.grace.String(),
-		"--direct-timeout", r.ttl.String(), "--subscriber-timeout", r.ttl.String(),
+	args := append([]string{"--database", r.postgres.Via(r.databaseLink.Addr()).URL()}, r.flags...)
+	if r.ttl > 0 {
+		args = append(args, "--loss-grace", r.grace.String(), "--direct-timeout", r.ttl.String(), "--subscriber-timeout", r.ttl.String())
 	}
 	for _, url := range r.listedURLs {
 		args = append(args, "--discovery", url)
 	}
-	r.coordinators = []*harness.Coordinator{harness.StartCoordinator(t, args...), harness.StartCoordinator(t, args...)}
+	for range 2 {
+		c := harness.NewCoordinatorAt(t, r.ip, args...)
+		c.Start()
+		r.coordinators = append(r.coordinators, c)
+	}
 	return r
 }
 
 func oneRedis(r *rig) {
-	r.redis = redistest.Start(r.t)
+	r.redis = redistest.StartWith(r.t, redistest.Options{IP: r.ip})
 	r.addStore(r.redis.URL(), r.redis.Addr())
 }
 
@@ -62,7 +76,7 @@ func redisSentinel(r *rig) {
 
 func etcdOf(members int) func(*rig) {
 	return func(r *rig) {
-		r.etcd = etcdtest.StartCluster(r.t, etcdtest.Options{Members: members})
+		r.etcd = etcdtest.StartCluster(r.t, etcdtest.Options{Members: members, IP: r.ip})
 		var addrs []string
 		for _, member := range r.etcd.Members {
 			addrs = append(addrs, member.Addr)

@@ -18,13 +18,14 @@ type trial struct {
 	*rig
 	form        form
 	record      record
-	living      map[string][]*worker // by store URL, oldest first
+	living      map[string][]*worker                // by store URL, oldest first
+	hosted      map[harness.Setup][]*harness.Worker // likewise
 	dead        int
 	subscribers []*subscriber
 }
 
 func runTrial(t *testing.T, form form, fault fault) record {
-	tr := &trial{rig: startRig(t, form.timing, fault.store), form: form, living: map[string][]*worker{}}
+	tr := &trial{rig: startRig(t, form.timing, fault.store), form: form, living: map[string][]*worker{}, hosted: map[harness.Setup][]*harness.Worker{}}
 	tr.record.diedAt = map[string]time.Time{}
 	for name, transport := range transports {
 		for home := range tr.coordinators {
@@ -32,18 +33,20 @@ func runTrial(t *testing.T, form form, fault fault) record {
 		}
 		tr.watch(&subscriber{name: "restless " + name, transport: transport, hopEvery: 7})
 	}
-	tr.join(tr.storeURLs[0], form.announced)
-	tr.join(directly, form.direct)
-	tr.awaitFleet(form.announced+form.direct, 0)
+	if tr.network != nil {
+		tr.joinHosts(form.hosted, 0)
+	} else {
+		tr.join(tr.storeURLs[0], form.announced)
+		tr.join(directly, form.direct)
+	}
+	tr.awaitFleet(len(tr.record.diedAt), 0)
 	tr.record.before, _ = tr.readDatabase()
 
 	fault.inflict(tr)
 	tr.end()
 
-	if form.timed {
-		tr.record.lossLimit = form.ttl + form.grace
-		time.Sleep(time.Until(tr.record.endedAt.Add(tr.record.lossLimit))) // a false LOST can come this late
-	}
+	tr.record.lossLimit = form.lossLimit
+	time.Sleep(time.Until(tr.record.endedAt.Add(form.aftermath)))
 	tr.awaitFleet(len(tr.record.diedAt)-tr.dead, tr.dead)
 	tr.record.after, tr.record.log = tr.readDatabase()
 	head, deadline := tr.record.log[len(tr.record.log)-1].seq, time.Now().Add(adaptertest.Patience)
@@ -58,7 +61,7 @@ func runTrial(t *testing.T, form form, fault fault) record {
 func (tr *trial) awaitFleet(living, dead int) {
 	for _, c := range tr.coordinators {
 		c.AwaitStatus(fmt.Sprintf("%d ALIVE and %d LOST", living, dead), func(s client.Status) bool {
-			return s.AliveWorkers == living && s.LostWorkers == dead && (s.Health == "HEALTHY" || !tr.form.timed)
+			return s.AliveWorkers == living && s.LostWorkers == dead && (s.Health == "HEALTHY" || !tr.form.timed())
 		})
 	}
 }
@@ -75,8 +78,10 @@ func (tr *trial) join(storeURL string, count int) {
 	}
 }
 
-// churn crashes a tenth of each kind of worker, and starts as many new ones.
+// churn crashes a tenth of each kind of worker, and starts as many new ones. On
+// hosts it only crashes one of each kind.
 func (tr *trial) churn() {
+	tr.crashHosted()
 	for storeURL, workers := range tr.living {
 		count := max(len(workers)/10, 1)
 		for _, w := range workers[:count] {
@@ -92,7 +97,7 @@ func (tr *trial) churn() {
 // endure churns, and lets the fault last.
 func (tr *trial) endure() {
 	tr.churn()
-	time.Sleep(tr.form.outage())
+	time.Sleep(tr.form.outage)
 }
 
 // end notes that the fault is over, unless that is known already.
@@ -142,7 +147,7 @@ func (tr *trial) expectOf(c *harness.Coordinator, sign sign) {
 func (tr *trial) awaitTakeover(follower *harness.Coordinator, since time.Time, limit time.Duration) {
 	tr.expectOf(follower, leading)
 	tr.record.takeover = time.Since(since)
-	if tr.form.timed {
+	if tr.form.timed() {
 		tr.record.takeoverLimit = limit
 	}
 }

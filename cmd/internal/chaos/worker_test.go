@@ -23,28 +23,23 @@ const directly = ""
 // worker is the real announcer, with connections of its own. It has one path
 // only, so that no fallback hides a fault.
 type worker struct {
-	rig    *rig
-	config application.AnnouncerConfig
+	rig      *rig
+	storeURL string
+	config   application.AnnouncerConfig
 	// stop is nil while the worker is down.
-	stop    context.CancelCauseFunc
+	stop    func(crash bool)
 	running sync.WaitGroup
 }
 
 func (r *rig) newWorker(authority, storeURL string) *worker {
-	w := &worker{rig: r, config: application.AnnouncerConfig{
-		Heartbeat: r.heartbeat, TTL: r.ttl, Log: slog.New(slog.DiscardHandler),
-		Record: domain.Record{Authority: authority, Spec: domain.Spec{
-			Hostname: authority + ".test", APIPort: 10201, Protocol: domain.HTTP, FrontendMode: domain.PortMode,
-			PortRange: domain.PortRange{Start: 10205, End: 10300}, AcceptedTraffics: []domain.TrafficKind{domain.Interactive},
-		}},
+	w := &worker{rig: r, storeURL: storeURL, config: application.AnnouncerConfig{
+		Heartbeat: r.heartbeat, TTL: r.ttl, Log: slog.New(slog.DiscardHandler), Record: harness.SampleRecord(authority),
 	}}
 	if storeURL == directly {
 		w.config.Coordinators = r.registrars()
 		if authority[len(authority)-1]%2 == 0 { // each coordinator gets half
 			slices.Reverse(w.config.Coordinators)
 		}
-	} else {
-		w.config.Stores = []ports.Announcer{r.announcer(storeURL, w.config.Log)}
 	}
 	context.AfterFunc(r.t.Context(), w.crash) // all at once, and not one cleanup at a time
 	r.t.Cleanup(w.running.Wait)
@@ -60,43 +55,55 @@ func (r *rig) registrars() (registrars []ports.Registrar) {
 	return registrars
 }
 
-func (r *rig) announcer(url string, log *slog.Logger) ports.Announcer {
-	var store interface {
-		ports.Announcer
-		io.Closer
-	}
+type store interface {
+	ports.Announcer
+	io.Closer
+}
+
+func (r *rig) connect(url string, log *slog.Logger) (s store) {
 	var err error
 	if strings.HasPrefix(url, "etcd") {
-		store, err = etcd.NewAnnouncer(url, domain.DefaultServiceGroup, log)
+		s, err = etcd.NewAnnouncer(url, domain.DefaultServiceGroup, log)
 	} else {
-		store, err = redis.NewAnnouncer(url, domain.DefaultServiceGroup, log)
+		s, err = redis.NewAnnouncer(url, domain.DefaultServiceGroup, log)
 	}
 	must(r.t, err)
-	r.t.Cleanup(func() { store.Close() })
-	return store
+	return s
 }
 
 // start runs a new instance.
 func (w *worker) start() {
+	disconnect := func() {}
+	if w.storeURL != directly {
+		store := w.rig.connect(w.storeURL, w.config.Log)
+		w.config.Stores, disconnect = []ports.Announcer{store}, sync.OnceFunc(func() { store.Close() })
+	}
 	announcer, err := application.NewAnnouncer(w.config)
 	must(w.rig.t, err)
 	ctx, stop := context.WithCancelCause(context.Background())
-	w.stop = stop
+	w.stop = func(crash bool) {
+		if crash {
+			disconnect() // or handing over would drop the claim to a keepalive
+			stop(application.ErrHandOver)
+		}
+		stop(nil)
+	}
 	w.running.Go(func() {
+		defer disconnect()
 		if err := announcer.Run(ctx); err != nil {
 			w.rig.t.Error(err)
 		}
 	})
 }
 
-func (w *worker) leave() { w.end(nil) }
+func (w *worker) leave() { w.end(false) }
 
 // crash says no goodbye.
-func (w *worker) crash() { w.end(application.ErrHandOver) }
+func (w *worker) crash() { w.end(true) }
 
-func (w *worker) end(cause error) {
+func (w *worker) end(crash bool) {
 	if w.stop != nil {
-		w.stop(cause)
+		w.stop(crash)
 		w.stop = nil
 	}
 }
