@@ -21,6 +21,8 @@ const shownOutput = 4 << 10
 
 // Command describes a process to start.
 type Command struct {
+	// Name stands for the process in messages. The default is Path.
+	Name string
 	Path string
 	Args []string
 	// Env is added to our own environment, less its ROLLCALL_ variables, which
@@ -36,6 +38,7 @@ type Command struct {
 // Process is a child that does not outlive its test, nor, on Linux, the test binary.
 type Process struct {
 	t              testing.TB
+	name           string
 	cmd            *exec.Cmd
 	stdout, stderr output
 	done           chan struct{}
@@ -44,7 +47,7 @@ type Process struct {
 // StartProcess starts command. If the test fails, it logs the end of the output.
 func StartProcess(t testing.TB, command Command) *Process {
 	t.Helper()
-	p := &Process{t: t, cmd: exec.Command(command.Path, command.Args...), done: make(chan struct{})}
+	p := &Process{t: t, name: cmp.Or(command.Name, command.Path), cmd: exec.Command(command.Path, command.Args...), done: make(chan struct{})}
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "ROLLCALL_") })
 	p.cmd.Env = slices.Concat(inherited, command.Env)
 	p.cmd.Dir = command.Dir
@@ -63,8 +66,8 @@ func StartProcess(t testing.TB, command Command) *Process {
 		p.Signal(stop)
 		p.Resume()
 		p.Wait()
-		if out := p.Output(); t.Failed() && out != "" {
-			t.Logf("output of %s:\n%s", command.Path, out[max(0, len(out)-shownOutput):])
+		if out := strings.TrimSpace(p.Output()); t.Failed() && out != "" {
+			t.Logf("output of %s:\n%s", p.name, out[max(0, len(out)-shownOutput):])
 		}
 	})
 	return p
@@ -97,7 +100,7 @@ func (p *Process) Output() string { return p.Stdout() + p.Stderr() }
 // Signal sends sig, unless the process has ended.
 func (p *Process) Signal(sig syscall.Signal) {
 	if err := p.cmd.Process.Signal(sig); err != nil && !errors.Is(err, os.ErrProcessDone) {
-		p.t.Errorf("send %v to %s: %v", sig, p.cmd.Path, err)
+		p.t.Errorf("send %v to %s: %v", sig, p.name, err)
 	}
 }
 
@@ -129,7 +132,7 @@ func (p *Process) Wait() int {
 	select {
 	case <-p.done:
 	case <-time.After(Patience):
-		p.t.Errorf("%s still runs after %v", p.cmd.Path, Patience)
+		p.t.Errorf("%s still runs after %v", p.name, Patience)
 		p.Signal(syscall.SIGKILL)
 		<-p.done
 	}
@@ -145,7 +148,7 @@ func (p *Process) Await(what string, done func() bool) {
 			return true
 		}
 		if exited {
-			p.t.Fatalf("%s ended with status %d while waiting for: %s", p.cmd.Path, p.Wait(), what)
+			p.t.Fatalf("%s ended with status %d while waiting for: %s", p.name, p.Wait(), what)
 		}
 		return false
 	})

@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -130,6 +131,7 @@ func (n *Network) Filter(rules ...string) {
 // Start starts command on the host.
 func (h *Host) Start(command adaptertest.Command) *adaptertest.Process {
 	h.t.Helper()
+	command.Name = filepath.Base(command.Path) + " at " + h.IP
 	command.Path, command.Args = "nsenter", h.enter(command.Path, command.Args)
 	return adaptertest.StartProcess(h.t, command)
 }

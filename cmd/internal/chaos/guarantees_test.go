@@ -171,6 +171,9 @@ func (r record) falseAlives() (all []falseAlive) {
 				since = e.at
 			}
 		}
+		if r.after[authority].status == alive {
+			spell.lasted += r.readAt.Sub(since)
+		}
 		all = append(all, spell)
 	}
 	slices.SortFunc(all, func(a, b falseAlive) int { return cmp.Compare(a.lasted, b.lasted) })

@@ -21,7 +21,8 @@ type record struct {
 	streams       []stream
 	symptoms      []symptom
 
-	endedAt time.Time
+	// endedAt is the end of the fault, and readAt the time of after and log.
+	endedAt, readAt time.Time
 	// A limit of zero is none.
 	lossLimit, takeover, takeoverLimit time.Duration
 }
@@ -48,7 +49,7 @@ type stream struct {
 	events     []event
 }
 
-// symptom is what discoveryStatus should have said during the fault.
+// symptom is what discoveryStatus should have said during the fault, or after it.
 type symptom struct {
 	want  string
 	shown bool

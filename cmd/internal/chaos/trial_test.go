@@ -47,7 +47,8 @@ func runTrial(t *testing.T, form form, fault fault) record {
 
 	tr.record.lossLimit = form.lossLimit
 	time.Sleep(time.Until(tr.record.endedAt.Add(form.aftermath)))
-	tr.awaitFleet(len(tr.record.diedAt)-tr.dead, tr.dead)
+	tr.expect(tr.fleetOf(len(tr.record.diedAt)-tr.dead, tr.dead))
+	tr.record.readAt = time.Now()
 	tr.record.after, tr.record.log = tr.readDatabase()
 	head, deadline := tr.record.log[len(tr.record.log)-1].seq, time.Now().Add(adaptertest.Patience)
 	for _, s := range tr.subscribers {
@@ -56,13 +57,18 @@ func runTrial(t *testing.T, form form, fault fault) record {
 	return tr.record
 }
 
-// awaitFleet asks for health only in the timed form: on a loaded machine every
-// stall starts a hold.
+// fleetOf asks for health only in a timed form: on a loaded machine every stall
+// starts a hold.
+func (tr *trial) fleetOf(living, dead int) sign {
+	return sign{fmt.Sprintf("a healthy fleet of %d ALIVE and %d LOST", living, dead), func(s client.Status) bool {
+		return s.AliveWorkers == living && s.LostWorkers == dead && (s.Health == "HEALTHY" || !tr.form.timed())
+	}}
+}
+
 func (tr *trial) awaitFleet(living, dead int) {
+	fleet := tr.fleetOf(living, dead)
 	for _, c := range tr.coordinators {
-		c.AwaitStatus(fmt.Sprintf("%d ALIVE and %d LOST", living, dead), func(s client.Status) bool {
-			return s.AliveWorkers == living && s.LostWorkers == dead && (s.Health == "HEALTHY" || !tr.form.timed())
-		})
+		c.AwaitStatus(fleet.name, fleet.in)
 	}
 }
 

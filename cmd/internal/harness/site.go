@@ -140,7 +140,7 @@ func (w *Worker) AwaitRoutine() {
 	for _, asker := range w.askers {
 		w.Await(fmt.Sprint(asker, " to probe ", w.Authority), func() bool { return strings.Contains(w.Stdout(), "asked by "+asker+"\n") })
 	}
-	w.Await("two heartbeats of "+w.Authority, func() bool { return !w.heartbeats || strings.Count(w.Stdout(), "heartbeat") >= 2 })
+	w.Await("two heartbeats of "+w.Authority, func() bool { return !w.heartbeats || strings.Contains(w.Stdout(), "heartbeating") })
 }
 
 // Processes returns the helper, if there is one, and the worker.

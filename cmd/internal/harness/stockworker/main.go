@@ -2,8 +2,8 @@
 // opens its port, answers /status and heartbeats every 10 s. At SIGTERM it closes
 // its port and then deregisters.
 //
-// It prints "heartbeat" for each that succeeds, and "asked by ADDRESS" the first
-// time that a host asks for the status at one of its ports.
+// It prints "heartbeating" after its second heartbeat, and "asked by ADDRESS" the
+// first time that a host asks for the status at one of its ports.
 package main
 
 import (
@@ -73,11 +73,11 @@ func register(ctx context.Context) string {
 }
 
 func heartbeat(ctx context.Context, path string) {
-	for ticks := time.Tick(heartbeatPeriod); ; {
+	for sent, ticks := 0, time.Tick(heartbeatPeriod); ; {
 		if err := call(ctx, http.MethodPatch, path, "", nil); err != nil {
 			log.Print(err)
-		} else {
-			fmt.Println("heartbeat")
+		} else if sent++; sent == 2 {
+			fmt.Println("heartbeating")
 		}
 		select {
 		case <-ctx.Done():
