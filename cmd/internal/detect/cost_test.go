@@ -13,6 +13,7 @@ import (
 const (
 	// window spans two listings.
 	window = 20 * time.Second
+	warmUp = 5 * time.Second
 	// budgetedFleet is the size for which the cost has targets.
 	budgetedFleet = 1000
 )
@@ -45,10 +46,11 @@ func BenchmarkCost(b *testing.B) {
 			return startStockCrowd(t, postgres, size, true), startStockCrowd(t, postgres, size, false)
 		})
 		for _, registry := range registries {
-			keepalives, kept := measure("keepalives on "+registry.name, func(t testing.TB) (subject, subject) {
+			interval := max(time.Second, time.Duration(size/registry.keepalivesPerSecond)*time.Second)
+			keepalives, kept := measure(fmt.Sprint("keepalives each ", interval, " on ", registry.name), func(t testing.TB) (subject, subject) {
 				// The busy fleet comes last, so that it does not slow the other's start.
-				without := startAnnouncerCrowd(t, postgres, registry, size, false)
-				return startAnnouncerCrowd(t, postgres, registry, size, true), without
+				without := startAnnouncerCrowd(t, postgres, registry, size, -1)
+				return startAnnouncerCrowd(t, postgres, registry, size, interval), without
 			})
 			if probed && kept {
 				report += sumRow(size, registry.name, probes.plus(keepalives, 1))
@@ -68,22 +70,25 @@ func sumRow(size int, registry string, sum cost) string {
 	return fmt.Sprintf("| %d | **both, on %s** | %s | %s | %s |\n", size, registry, cell(sum.percentOfCore, 15), cell(sum.kibPerWorker, 32), cell(sum.rowsWritten, 0))
 }
 
-// subject is a coordinator whose whole fleet is ALIVE.
+// subject is a coordinator with a database to itself.
 type subject struct {
 	*harness.Coordinator
 	database pgtest.Database
 }
 
-func startSubject(t testing.TB, database pgtest.Database, size int, args ...string) subject {
-	c := harness.StartCoordinator(t, append(args, "--database", database.URL())...)
-	c.AwaitStatus(fmt.Sprint(size, " workers to be ALIVE"), func(s client.Status) bool { return s.AliveWorkers == size })
-	return subject{c, database}
+func startSubject(t testing.TB, database pgtest.Database, args ...string) subject {
+	return subject{harness.StartCoordinator(t, append(args, "--database", database.URL())...), database}
 }
 
-// addedCost watches both coordinators during one window, after one in which the
-// work of their start ends.
+func (s subject) awaitAlive(count int) {
+	s.AwaitStatus(fmt.Sprint(count, " workers to be ALIVE"), func(status client.Status) bool { return status.AliveWorkers == count })
+}
+
+// addedCost watches both coordinators during one window, once they have warmed up.
 func addedCost(t testing.TB, size int, with, without subject) cost {
-	time.Sleep(window / 2)
+	with.awaitAlive(size)
+	without.awaitAlive(size)
+	time.Sleep(warmUp)
 	var more, less cost
 	more = with.spend(t, size, func() {
 		less = without.spend(t, size, func() { time.Sleep(window) })

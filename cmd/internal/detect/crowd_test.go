@@ -27,7 +27,7 @@ const (
 	crowdHosts = 10
 	// workersPerClient announce through one client.
 	workersPerClient = 250
-	// startPace spreads a thousand announcers over one keepalive interval.
+	// startPace keeps the announcers from renewing in step.
 	startPace = time.Millisecond
 )
 
@@ -61,9 +61,9 @@ func startStockCrowd(t testing.TB, postgres *pgtest.Server, size int, probed boo
 		}
 	})
 	if !probed {
-		return startSubject(t, database, size, python.Flags...)
+		return startSubject(t, database, python.Flags...)
 	}
-	s := startSubject(t, database, size, append(python.Flags, "--probe", network.CIDR())...)
+	s := startSubject(t, database, append(python.Flags, "--probe", network.CIDR())...)
 	for _, server := range servers {
 		server.Await("every worker to be probed", func() bool { return strings.Count(server.Stdout(), "asked by") == size/crowdHosts })
 	}
@@ -72,12 +72,10 @@ func startStockCrowd(t testing.TB, postgres *pgtest.Server, size int, probed boo
 
 // startAnnouncerCrowd runs real announcers in this process. They heartbeat once an
 // hour, so that no heartbeat's write falls in the window.
-func startAnnouncerCrowd(t testing.TB, postgres *pgtest.Server, registry registry, size int, keepalives bool) subject {
+func startAnnouncerCrowd(t testing.TB, postgres *pgtest.Server, registry registry, size int, keepalive time.Duration) subject {
 	url := registry.start(t, "")
-	config := application.AnnouncerConfig{Heartbeat: time.Hour, Log: slog.New(slog.DiscardHandler)}
-	if !keepalives {
-		config.Keepalive = -1
-	}
+	s := startSubject(t, postgres.NewDatabase(t), "--discovery", url)
+	config := application.AnnouncerConfig{Heartbeat: time.Hour, Keepalive: keepalive, Log: slog.New(slog.DiscardHandler)}
 	ctx, stop := context.WithCancelCause(context.Background())
 	var running sync.WaitGroup
 	t.Cleanup(func() {
@@ -88,6 +86,7 @@ func startAnnouncerCrowd(t testing.TB, postgres *pgtest.Server, registry registr
 	for i := range size {
 		<-pace
 		if i%workersPerClient == 0 {
+			s.awaitAlive(i) // so that the starts do not outrun the registry
 			config.Stores = []ports.Announcer{sharedAnnouncer(t, url, config.Log)}
 		}
 		config.Record = harness.SampleRecord(fmt.Sprint("worker-", i))
@@ -99,7 +98,7 @@ func startAnnouncerCrowd(t testing.TB, postgres *pgtest.Server, registry registr
 			}
 		})
 	}
-	return startSubject(t, postgres.NewDatabase(t), size, "--discovery", url)
+	return s
 }
 
 func sharedAnnouncer(t testing.TB, url string, log *slog.Logger) ports.Announcer {

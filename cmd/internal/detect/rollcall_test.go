@@ -14,13 +14,21 @@ import (
 
 type registry struct {
 	name string
+	// keepalivesPerSecond is as many as it and their senders can keep up on two
+	// cores. A crowd that would send more gets a longer interval.
+	keepalivesPerSecond int
 	// start listens at ip, or on loopback if that is empty.
 	start func(t testing.TB, ip string) (url string)
 }
 
-var registries = []registry{
-	{"Redis", func(t testing.TB, ip string) string { return redistest.StartWith(t, redistest.Options{IP: ip}).URL() }},
-	{"etcd", func(t testing.TB, ip string) string { return etcdtest.StartCluster(t, etcdtest.Options{IP: ip}).URL() }},
+var registries = []registry{{"Redis", 10_000, startRedis}, {"etcd", 2000, startEtcd}}
+
+func startRedis(t testing.TB, ip string) string {
+	return redistest.StartWith(t, redistest.Options{IP: ip}).URL()
+}
+
+func startEtcd(t testing.TB, ip string) string {
+	return etcdtest.StartCluster(t, etcdtest.Options{IP: ip}).URL()
 }
 
 // rollcallFleet has a coordinator, with default timings, to itself.
