@@ -52,7 +52,7 @@ var (
 	// keepalives. Its limit is the 90 s of a hold for records, and a listing.
 	defaultForm = form{
 		announced: 20, direct: 5, hosted: 3 * len(harness.Setups),
-		outage: 40 * time.Second, aftermath: 35 * time.Second, lossLimit: 100 * time.Second, atOnce: 8,
+		outage: 40 * time.Second, aftermath: 35 * time.Second, lossLimit: 100 * time.Second, atOnce: 5,
 	}
 )
 

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/appproxy-discovery/rollcall/adapters/adaptertest/pgtest"
 	"github.com/appproxy-discovery/rollcall/cmd/internal/harness"
 )
 
@@ -57,38 +56,27 @@ type fleet interface {
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// BenchmarkDetection prints a table for each registry, and one for Consul. Each
-// row has a fleet of its own, and all run at once. Run it with -benchtime 1x.
+// BenchmarkDetection prints a table for each registry, and one for Consul. Run it
+// with -benchtime 1x.
 func BenchmarkDetection(b *testing.B) {
-	postgres := pgtest.Start(b, pgtest.Durable())
-	tables := []table{consulTable(b)}
 	for _, registry := range registries {
-		results := table{title: "rollcall on " + registry.name}
-		for _, setup := range harness.Setups {
-			name := string(setup)
-			if setup.NeedsProbe() {
-				name += ", with `--probe`"
-			}
-			results.rows = append(results.rows, &row{name: name, targets: targets[setup], fleet: startRollcall(b, postgres, registry, setup)})
-		}
-		tables = append(tables, results)
+		b.Run(registry.name, func(b *testing.B) { rollcallTable(b, registry).fill(b) })
 	}
+	b.Run("Consul", func(b *testing.B) { consulTable(b).fill(b) })
+}
 
-	eachRow := func(step func(*row, testing.TB)) {
+// fill measures all rows at once, and prints them.
+func (t table) fill(b testing.TB) {
+	eachRow := func(step func(*row)) {
 		var running sync.WaitGroup
-		for _, results := range tables {
-			for _, r := range results.rows {
-				running.Go(func() { step(r, b) })
-			}
+		for _, r := range t.rows {
+			running.Go(func() { step(r) })
 		}
 		running.Wait()
 	}
-	if eachRow((*row).populate); b.Failed() {
-		return
-	}
-	eachRow((*row).measure)
-	for _, results := range tables {
-		results.print(os.Stdout)
+	if eachRow((*row).populate); !b.Failed() {
+		eachRow(func(r *row) { r.measure(b) })
+		t.print(os.Stdout)
 	}
 }
 
@@ -103,7 +91,7 @@ type row struct {
 }
 
 // populate starts the workers at random moments of one heartbeat period.
-func (r *row) populate(testing.TB) {
+func (r *row) populate() {
 	size := bystanders + len(faults)**samples
 	for i := range size {
 		time.Sleep(rand.N(2 * heartbeatPeriod / time.Duration(size)))

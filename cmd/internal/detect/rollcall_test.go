@@ -40,6 +40,18 @@ type rollcallFleet struct {
 	seen        *harness.Recording
 }
 
+func rollcallTable(t testing.TB, registry registry) table {
+	postgres, results := pgtest.Start(t, pgtest.Durable()), table{title: "rollcall on " + registry.name}
+	for _, setup := range harness.Setups {
+		name := string(setup)
+		if setup.NeedsProbe() {
+			name += ", with `--probe`"
+		}
+		results.rows = append(results.rows, &row{name: name, targets: targets[setup], fleet: startRollcall(t, postgres, registry, setup)})
+	}
+	return results
+}
+
 func startRollcall(t testing.TB, postgres *pgtest.Server, registry registry, setup harness.Setup) *rollcallFleet {
 	network, database := nettest.Start(t), postgres.NewDatabase(t)
 	site := harness.Site{Network: network, Registry: registry.start(t, network.Hub())}
