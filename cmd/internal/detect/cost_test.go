@@ -13,7 +13,8 @@ import (
 const (
 	// window spans two listings.
 	window = 20 * time.Second
-	warmUp = 5 * time.Second
+	// warmUp outlasts the batch in which the first heartbeats are saved.
+	warmUp = 12 * time.Second
 	// budgetedFleet is the size for which the cost has targets.
 	budgetedFleet = 1000
 )

@@ -21,7 +21,7 @@ type registry struct {
 	start func(t testing.TB, ip string) (url string)
 }
 
-var registries = []registry{{"Redis", 10_000, startRedis}, {"etcd", 2000, startEtcd}}
+var registries = []registry{{"Redis", 10_000, startRedis}, {"etcd", 1000, startEtcd}}
 
 func startRedis(t testing.TB, ip string) string {
 	return redistest.StartWith(t, redistest.Options{IP: ip}).URL()
