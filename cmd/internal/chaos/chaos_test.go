@@ -88,6 +88,7 @@ func runTrials(t *testing.T, form form, faults []fault) {
 						t.Errorf("%s: %s", name, breach)
 					}
 				}
+				t.Log("false ALIVE:", record.falseAlives())
 				rows[i] = tableRow(fault.name, record, t.Failed())
 			})
 		})

@@ -156,6 +156,8 @@ type falseAlive struct {
 	lasted    time.Duration
 }
 
+func (f falseAlive) String() string { return fmt.Sprintf("%s %.1f s", f.authority, f.lasted.Seconds()) }
+
 // falseAlives has one for each dead worker, shortest first.
 func (r record) falseAlives() (all []falseAlive) {
 	for authority, diedAt := range r.diedAt {
