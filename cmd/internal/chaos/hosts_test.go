@@ -23,7 +23,7 @@ func onHosts(stores ...func(*rig)) func(*rig) {
 			lastSeen = redistest.Start(r.t)
 		}
 		r.python = harness.StartPython(r.t, r.ip, r.postgres.Database, lastSeen)
-		r.flags = append(r.python.Flags, "--probe", r.network.CIDR())
+		r.flags = append([]string{"--probe", r.network.CIDR()}, r.python.Flags...)
 	}
 }
 

@@ -99,7 +99,6 @@ func serve(ctx context.Context) {
 		}
 	})
 	server := &http.Server{Handler: routes, IdleTimeout: *idleTimeout}
-	defer server.Close()
 	for i := range *ports {
 		listener, err := net.Listen("tcp4", fmt.Sprint(":", *port+i))
 		if err != nil {
@@ -108,6 +107,7 @@ func serve(ctx context.Context) {
 		go func() { _ = server.Serve(listener) }() // ends with Close
 	}
 	<-ctx.Done()
+	server.Close()
 }
 
 func call(ctx context.Context, method, path, body string, reply any) error {
