@@ -87,8 +87,12 @@ func (s subject) awaitAlive(count int) {
 
 // addedCost watches both coordinators during one window, once they have warmed up.
 func addedCost(t testing.TB, size int, with, without subject) cost {
-	with.awaitAlive(size)
-	without.awaitAlive(size)
+	for _, s := range []subject{with, without} {
+		s.awaitAlive(size)
+		// Only a listing sees a heartbeat, and an announcer sends a second one as it connects.
+		_, err := s.Client.Refresh(t.Context(), false)
+		must(t, err)
+	}
 	time.Sleep(warmUp)
 	var more, less cost
 	more = with.spend(t, size, func() {
