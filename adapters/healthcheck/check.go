@@ -142,7 +142,12 @@ func closedByPeer(err error) bool {
 // dial leaves the TLS handshake to the first write, since a hung process accepts a
 // connection and then shakes no hands.
 func (e *endpoint) dial(ctx context.Context) (*connection, error) {
-	socket, err := e.dialer.DialContext(ctx, "tcp", e.address)
+	// A dial needs a deep stack, which the probe's own goroutine would then keep.
+	var socket net.Conn
+	var err error
+	var dialing sync.WaitGroup
+	dialing.Go(func() { socket, err = e.dialer.DialContext(ctx, "tcp", e.address) })
+	dialing.Wait()
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return nil, ports.ErrRefused
