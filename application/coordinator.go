@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/appproxy-discovery/rollcall/application/internal/commit"
 	"github.com/appproxy-discovery/rollcall/application/internal/discovery"
 	"github.com/appproxy-discovery/rollcall/application/internal/feed"
@@ -35,7 +37,12 @@ type Coordinator struct {
 	forwarders []*lead.Forwarder
 	handlers   []func(context.Context, domain.Change)
 
+	// Callers reach the database through these, so that a burst of them takes few connections.
+	requests    *commit.Requests
 	directBeats *commit.Heartbeats
+	lookups     pace.Batcher[uuid.UUID, domain.Worker]
+	refreshes   pace.Batcher[bool, int64]
+
 	// warned holds the authorities already named in a deprecation warning.
 	warned sync.Map
 }
@@ -49,12 +56,14 @@ func NewCoordinator(config CoordinatorConfig) (*Coordinator, error) {
 	c := &Coordinator{config: config, db: config.Store, log: config.Log, started: make(chan struct{})}
 	outdated := pace.NewFlag()
 	c.feed = feed.New(c.db, outdated)
-	c.view = view.New(c.db, c.feed, outdated, c.log)
 	c.writer = &commit.Writer{Publish: c.feed.Publish, Log: c.log}
 	if config.Attach {
 		c.writer.Sharing = &commit.Sharing{Liveness: config.Liveness, Database: c.db}
 	}
-	c.directBeats = &commit.Heartbeats{Database: c.db, Interval: c.directTick(), Log: c.log}
+	c.directBeats = commit.NewHeartbeats(c.db, c.directTick(), c.log)
+	c.view = view.New(c.db, c.feed, outdated, c.directBeats.Err, c.log)
+	c.requests = commit.NewRequests(c.writer, c.db)
+	c.lookups.Do, c.refreshes.Do = c.findWorkers, c.requestRefresh
 	for _, registry := range config.Registries {
 		name := registry.Address() + "#" + config.ServiceGroup
 		c.backends = append(c.backends, discovery.NewBackend(name, registry, config.LossGrace, c.log))
@@ -97,6 +106,10 @@ func (c *Coordinator) Ready(ctx context.Context) error {
 	_, err := c.db.Board(ctx)
 	return err
 }
+
+// Writable returns nil unless this coordinator is known to be unable to save heartbeats.
+// Its workers should then turn to another. It does no I/O.
+func (c *Coordinator) Writable() error { return c.view.Writable() }
 
 func (c *Coordinator) prepare(ctx context.Context) error {
 	retry := pace.Backoff{Min: 100 * time.Millisecond, Max: 2 * time.Second}

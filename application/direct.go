@@ -2,6 +2,7 @@ package application
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -33,6 +34,7 @@ func (c *Coordinator) Register(ctx context.Context, record domain.Record) (domai
 }
 
 // Heartbeat keeps a direct instance live, or revives it with the worker's spec.
+// It fails while the coordinator is not [Coordinator.Writable].
 func (c *Coordinator) Heartbeat(ctx context.Context, workerID uuid.UUID, instanceID string) (domain.Worker, error) {
 	if c.config.DirectPhase == domain.DirectDisabled {
 		return domain.Worker{}, domain.ErrRegistrationDisabled
@@ -49,6 +51,9 @@ func (c *Coordinator) Heartbeat(ctx context.Context, workerID uuid.UUID, instanc
 		if instance.Source == domain.SourceDirect {
 			c.warnIfDeprecated(worker.Authority)
 			c.directBeats.Add(instance.Ref(), time.Now())
+			if err := c.Writable(); err != nil {
+				return domain.Worker{}, err
+			}
 			return worker, nil
 		}
 		record = instance.Record
@@ -68,17 +73,38 @@ func (c *Coordinator) DeregisterFor(ctx context.Context, workerID uuid.UUID, ins
 		return domain.Worker{}, err
 	}
 	goodbye := domain.Goodbye{Authority: worker.Authority, InstanceID: instanceID, Reason: domain.WithdrawalReason(string(reason))}
-	return c.writer.ApplyOne(ctx, c.db, worker.Authority, domain.Intent{Evidence: domain.Evidence{Goodbyes: []domain.Goodbye{goodbye}}})
+	return c.requests.Apply(ctx, worker.Authority, domain.Intent{Evidence: domain.Evidence{Goodbyes: []domain.Goodbye{goodbye}}})
 }
 
 func (c *Coordinator) ownerOf(ctx context.Context, workerID uuid.UUID, instanceID string) (domain.Worker, error) {
 	if err := domain.ValidateInstanceID(instanceID); err != nil {
 		return domain.Worker{}, err
 	}
-	if finder, ok := c.db.(ports.WorkerFinder); ok {
-		return finder.FindWorker(ctx, workerID)
+	worker, err := c.lookups.Call(ctx, workerID)
+	if err == nil && worker.ID == uuid.Nil {
+		err = fmt.Errorf("worker %s: %w", workerID, domain.ErrNotFound)
 	}
-	return c.WorkerByID(ctx, workerID)
+	return worker, err
+}
+
+// findWorkers gives the zero value for an id that no worker has.
+func (c *Coordinator) findWorkers(ctx context.Context, ids []uuid.UUID) ([]domain.Worker, error) {
+	var page domain.WorkerPage
+	var err error
+	if finder, ok := c.db.(ports.WorkerFinder); ok {
+		page.Workers, err = finder.FindWorkers(ctx, ids)
+	} else {
+		page, err = c.db.Workers(ctx, domain.WorkerQuery{Filter: domain.WorkerFilter{IDs: ids}, Limit: len(ids)})
+	}
+	found := make(map[uuid.UUID]domain.Worker, len(page.Workers))
+	for _, worker := range page.Workers {
+		found[worker.ID] = worker
+	}
+	workers := make([]domain.Worker, len(ids))
+	for i, id := range ids {
+		workers[i] = found[id]
+	}
+	return workers, err
 }
 
 func (c *Coordinator) admit(ctx context.Context, record domain.Record, restarted string) (domain.Worker, error) {
@@ -88,7 +114,7 @@ func (c *Coordinator) admit(ctx context.Context, record domain.Record, restarted
 	// A timeout that commits after this sees it and spares the instance. One that
 	// commits before is undone by the intent.
 	c.directBeats.SaveNow(ctx, instance.Ref())
-	return c.writer.ApplyOne(ctx, c.db, record.Authority, intent)
+	return c.requests.Apply(ctx, record.Authority, intent)
 }
 
 func (c *Coordinator) warnIfDeprecated(authority string) {

@@ -3,6 +3,8 @@ package application_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -122,6 +124,48 @@ func TestHeartbeatsThatCannotBeSavedAreNotSilence(t *testing.T) {
 		f.store.refuseHeartbeats.Store(true)
 		f.wait(10 * timeout)
 		f.expect("edge", registered)
+	})
+}
+
+func TestACoordinatorThatCannotSaveHeartbeatsRefusesThem(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *fleet) {
+		follower, id := f.start(), f.register("edge/1")
+		follower.store.refuseHeartbeats.Store(true)
+		f.every(10*time.Second, func(ctx context.Context) {
+			if _, err := follower.Heartbeat(ctx, id, "edge/1"); errors.Is(err, domain.ErrUnavailable) {
+				_, _ = f.Heartbeat(ctx, id, "edge/1")
+			}
+		})
+		f.wait(10 * timeout)
+		f.expect("edge", registered)
+		if got := follower.Status(t.Context()); got.Health != domain.Degraded || got.WriteError == "" || follower.Writable() == nil {
+			t.Errorf("health %s, write error %q, Writable() = %v; want DEGRADED and the cause", got.Health, got.WriteError, follower.Writable())
+		}
+		follower.store.refuseHeartbeats.Store(false)
+		f.wait(2 * time.Second)
+		if _, err := follower.Heartbeat(t.Context(), id, "edge/1"); err != nil || follower.Status(t.Context()).Health != domain.Healthy {
+			t.Errorf("once it can save again: %v, %s", err, follower.Status(t.Context()).Health)
+		}
+	})
+}
+
+func TestABurstOfRequestsSharesItsWrites(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *fleet) {
+		follower := f.start()
+		follower.store.updateTakes.Store(int64(time.Second))
+		var callers sync.WaitGroup
+		for i := range 60 {
+			callers.Go(func() {
+				record := recordOf(fmt.Sprint("edge-", i/2, "/", i))
+				if worker, err := follower.Register(t.Context(), record); err != nil || worker.Authority != record.Authority {
+					t.Errorf("Register(%s) = %s, %v", record.InstanceID, worker.Authority, err)
+				}
+			})
+		}
+		callers.Wait()
+		if commits, nodes := follower.Stats().Commits, f.worker("edge-7").Nodes; commits > 3 || nodes != 2 {
+			t.Errorf("%d commits and %d nodes, want 3 at most and 2", commits, nodes)
+		}
 	})
 }
 

@@ -25,6 +25,8 @@ type faultyRegistry struct {
 	deaf, partial, skipped atomic.Bool
 	// listingTakes and readTakes pass after the store was read, before the answer arrives.
 	listingTakes, readTakes atomic.Int64
+	// readWaits passes before a read.
+	readWaits atomic.Int64
 	// stalledUntil holds probes and reads up, in Unix nanoseconds.
 	stalledUntil    atomic.Int64
 	listings, reads atomic.Int64
@@ -112,7 +114,7 @@ func (r *faultyRegistry) List(ctx context.Context, page func(ports.Reading) erro
 
 func (r *faultyRegistry) Read(ctx context.Context, ids []string) (ports.Reading, error) {
 	r.reads.Add(1)
-	if err := r.stall(ctx); err != nil {
+	if err := errors.Join(r.stall(ctx), pause(ctx, time.Duration(r.readWaits.Load()))); err != nil {
 		return ports.Reading{}, err
 	}
 	reading, err := r.Registry.Read(ctx, ids)
@@ -150,11 +152,13 @@ func (r *faultyRegistry) Watch(ctx context.Context, hint func(ports.Hint)) error
 type faultyStore struct {
 	ports.Database
 	// down fails everything; loseReplies fails updates after they have committed.
-	down, loseReplies, deaf, refuseHeartbeats, refuseLeaders atomic.Bool
+	down, loseReplies, deaf, refuseHeartbeats, refuseLeaders, refuseUpdates atomic.Bool
 	// refusals holds, by authority, a func(domain.Outcome) error.
 	refusals sync.Map
 	// afterOverdue, if set, runs between the check for timeouts and their commit.
 	afterOverdue atomic.Pointer[func(ports.Overdue)]
+	// updateTakes passes before each update.
+	updateTakes atomic.Int64
 	// writes counts the calls that would write a row, and loads the workers locked.
 	writes, loads atomic.Int64
 }
@@ -205,6 +209,12 @@ func (s *faultyStore) Update(ctx context.Context, authorities []string, decide p
 
 func (s *faultyStore) update(ctx context.Context, inner ports.Updater, authorities []string, decide ports.Decide) (ports.Commit, error) {
 	s.loads.Add(int64(len(authorities)))
+	if err := pause(ctx, time.Duration(s.updateTakes.Load())); err != nil {
+		return ports.Commit{}, err
+	}
+	if s.refuseUpdates.Load() {
+		return ports.Commit{}, errDatabase
+	}
 	refused := map[string]error{}
 	var commit ports.Commit
 	err := s.write(func() (err error) {
@@ -264,4 +274,12 @@ func (s *faultyStore) DirectHeartbeats(ctx context.Context) ([]ports.Heartbeat, 
 		return nil, errDatabase
 	}
 	return s.Database.(ports.HeartbeatReader).DirectHeartbeats(ctx)
+}
+
+func (s *faultyStore) SkipEvent(ctx context.Context, sink string, event domain.Cursor) error {
+	return s.Database.(ports.SinkProgress).SkipEvent(ctx, sink, event)
+}
+
+func (s *faultyStore) Taken(ctx context.Context, sink string, event domain.Cursor) (bool, error) {
+	return s.Database.(ports.SinkProgress).Taken(ctx, sink, event)
 }

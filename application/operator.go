@@ -37,5 +37,5 @@ func (c *Coordinator) operate(ctx context.Context, authority string, intent doma
 	if err := checkAuthorities([]string{authority}); err != nil {
 		return domain.Worker{}, err
 	}
-	return c.writer.ApplyOne(ctx, c.db, authority, intent)
+	return c.requests.Apply(ctx, authority, intent)
 }

@@ -61,11 +61,10 @@ func (c *Coordinator) FollowStatus(ctx context.Context) iter.Seq[domain.Discover
 	}
 }
 
-// Held reports whether the status lists the worker as held. It does no I/O.
+// Held reports whether the status counts the worker as held. It does no I/O.
 func (c *Coordinator) Held(authority string) bool {
 	report, _ := c.view.Report()
-	_, held := slices.BinarySearch(report.Held, authority)
-	return held
+	return report.IsHeld(authority)
 }
 
 // Refresh returns once a listing begun after the call has been committed, and
@@ -73,27 +72,36 @@ func (c *Coordinator) Held(authority string) bool {
 // coordinator leads. force also ends a hold. If a backend cannot be listed, the
 // others still are, and the error wraps [domain.ErrUnavailable].
 func (c *Coordinator) Refresh(ctx context.Context, force bool) (domain.Tally, error) {
-	ticket, err := c.db.RequestRefresh(ctx, force)
+	ticket, err := c.refreshes.Call(ctx, force)
 	if err != nil {
 		return domain.Tally{}, err
 	}
 	c.view.Poke()
-	timeout := time.NewTimer(refreshTimeout)
-	defer timeout.Stop()
-	for {
+	report, err := c.awaitReport(ctx, refreshTimeout, "finished the refresh", func(report domain.Report) bool { return report.Refresh.Ticket >= ticket })
+	if report.Refresh.Error != "" {
+		err = fmt.Errorf("%w: %s", domain.ErrUnavailable, report.Refresh.Error)
+	}
+	return report.Refresh.Tally, err
+}
+
+// awaitReport returns the first report that is done. what names the leader's deed, for the error.
+func (c *Coordinator) awaitReport(ctx context.Context, limit time.Duration, what string, done func(domain.Report) bool) (domain.Report, error) {
+	for timeout := time.After(limit); ; {
 		report, changed := c.view.Report()
-		if outcome := report.Refresh; outcome.Ticket >= ticket {
-			if outcome.Error != "" {
-				return outcome.Tally, fmt.Errorf("%w: %s", domain.ErrUnavailable, outcome.Error)
-			}
-			return outcome.Tally, nil
+		if done(report) {
+			return report, nil
 		}
 		select {
 		case <-changed:
-		case <-timeout.C:
-			return domain.Tally{}, fmt.Errorf("%w: no leader finished the refresh within %s", domain.ErrUnavailable, refreshTimeout)
+		case <-timeout:
+			return domain.Report{}, fmt.Errorf("%w: no leader %s within %s", domain.ErrUnavailable, what, limit)
 		case <-ctx.Done():
-			return domain.Tally{}, ctx.Err()
+			return domain.Report{}, ctx.Err()
 		}
 	}
+}
+
+func (c *Coordinator) requestRefresh(ctx context.Context, forced []bool) ([]int64, error) {
+	ticket, err := c.db.RequestRefresh(ctx, slices.Contains(forced, true))
+	return slices.Repeat([]int64{ticket}, len(forced)), err
 }

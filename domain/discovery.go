@@ -1,6 +1,9 @@
 package domain
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Health says how far a view of the fleet can be trusted.
 type Health string
@@ -9,7 +12,7 @@ type Health string
 const (
 	// Healthy means that the view is current.
 	Healthy Health = "HEALTHY"
-	// Degraded means that part of the view is stale, or held.
+	// Degraded means that part of the view is stale or held, or that a sink is not getting its events.
 	Degraded Health = "DEGRADED"
 	// Unavailable means that the view is the last one known.
 	Unavailable Health = "UNAVAILABLE"
@@ -69,8 +72,10 @@ type Report struct {
 	Backends     []BackendStatus
 	// Held lists the workers that are ALIVE only because a registry is in doubt, or most
 	// of the fleet fell silent together.
-	Held          []string
-	HeldCount     int
+	Held      []string
+	HeldCount int
+	// MoreHeld goes on where Held ends.
+	MoreHeld      []string
 	Rejected      []RejectedRecord
 	RejectedCount int
 	Bare          []BareRecord
@@ -79,6 +84,26 @@ type Report struct {
 	WriteError string
 	// Refresh is the latest refresh to have been served.
 	Refresh RefreshOutcome
+	// StaleReason says which of our own work fails or has stalled; empty if none.
+	StaleReason string
+	SinkErrors  []SinkError
+	// PulseEvery is how often the leader shows that it works; zero if it does not.
+	PulseEvery time.Duration
+}
+
+// IsHeld reports whether the worker is one of the held.
+func (r *Report) IsHeld(authority string) bool {
+	_, held := slices.BinarySearch(r.Held, authority)
+	_, heldToo := slices.BinarySearch(r.MoreHeld, authority)
+	return held || heldToo
+}
+
+// SinkError is an event that a sink is failing to take. All later ones wait behind it.
+type SinkError struct {
+	Sink  string
+	Event Cursor
+	Error string
+	Since time.Time
 }
 
 // Tally counts what a listing changed.
@@ -138,7 +163,7 @@ func (s DiscoveryStatus) Assessed() DiscoveryStatus {
 	switch {
 	case s.DatabaseError != "" || unavailable > 0 && unavailable == len(s.Backends):
 		s.Health = Unavailable
-	case healthy < len(s.Backends) || s.HeldCount > 0 || s.WriteError != "" || nobodyHasLed:
+	case healthy < len(s.Backends) || s.HeldCount > 0 || s.WriteError != "" || s.StaleReason != "" || len(s.SinkErrors) > 0 || nobodyHasLed:
 		s.Health = Degraded
 	default:
 		s.Health = Healthy
@@ -152,6 +177,8 @@ type RegistryIdentity struct {
 	Name string
 	// Revision never falls within one life. It is zero where there is none.
 	Revision int64
+	// Evictions counts the keys, ours or others', that it has dropped for want of memory.
+	Evictions int64
 }
 
 // BackendMemory is what one leader leaves the next about a backend.

@@ -68,9 +68,9 @@ type Reader interface {
 // WorkerFinder is an optional part of a [Database], for the look-up that a heartbeat
 // or a goodbye starts with.
 type WorkerFinder interface {
-	// FindWorker is not delayed by calls of [Reader]'s methods. Its error wraps
-	// [domain.ErrNotFound] if there is no such worker.
-	FindWorker(ctx context.Context, id uuid.UUID) (domain.Worker, error)
+	// FindWorkers returns those of the workers that exist, in any order. It is not
+	// delayed by calls of [Reader]'s methods.
+	FindWorkers(ctx context.Context, ids []uuid.UUID) ([]domain.Worker, error)
 }
 
 // HeartbeatReader is an optional part of a [Database]. Without it, the leader does not
@@ -128,6 +128,8 @@ type Board struct {
 	ReportVersion int64
 	// RefreshTicket is the latest refresh request, ForceTicket the latest forced one.
 	RefreshTicket, ForceTicket int64
+	// ReadOnly means that the database takes no writes from this coordinator.
+	ReadOnly bool
 }
 
 // Signal says that the board may have changed, unless it carries a pulse.

@@ -23,8 +23,8 @@ type Leadership interface {
 	Inherit(ctx context.Context) (LeaderState, error)
 	// Remember saves a memo in one transaction.
 	Remember(ctx context.Context, memo Memo) error
-	// Pulse tells the other coordinators that the backends were listed, and
-	// writes no row.
+	// Pulse tells the other coordinators that the leader works, and when it listed
+	// the backends. It writes no row.
 	Pulse(ctx context.Context, listedAt []time.Time) error
 
 	// Drifted returns the authorities whose workers row, or filter rows of ours,
@@ -35,6 +35,7 @@ type Leadership interface {
 	// Overdue returns what time has caught up with: the direct instances that the
 	// database has not heard from for longer than silence, on its own clock, and
 	// the workers whose cordon has expired by now. Its cost follows its answer.
+	// It fails while heartbeats would, for want of their workers' rows.
 	Overdue(ctx context.Context, silence time.Duration, now time.Time) (Overdue, error)
 	// Prune removes the oldest events, up to the first that is not before the
 	// given time, without holding up updates.

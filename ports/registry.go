@@ -30,9 +30,10 @@ type Registry interface {
 
 	// Probe proves that the registry answers and would take a heartbeat, in every
 	// shard. The identity's Name changes whenever records may have been lost
-	// through no fault of their workers: in a restart without data, a flush, an
-	// eviction or a failover. It is the same for all coordinators. Probe is called
-	// twice a second, and after every read that finds a record missing.
+	// through no fault of their workers: in a restart without data, a flush or a
+	// failover; an eviction changes its Evictions instead. It is the same for all
+	// coordinators. Probe is called twice a second, and after every read that finds a
+	// record missing.
 	Probe(ctx context.Context) (domain.RegistryIdentity, error)
 
 	// Watch passes hints to hint, one call at a time, until ctx ends or it can no

@@ -4,6 +4,7 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"time"
 )
 
 type fault int
@@ -18,12 +19,13 @@ const (
 // Proxy is a TCP proxy that fails as networks do.
 type Proxy struct {
 	listener net.Listener
-	target   string
 	running  sync.WaitGroup
 
-	mu    sync.Mutex // guards fault and conns
-	fault fault
-	conns map[net.Conn]struct{}
+	mu     sync.Mutex // guards the rest
+	target string
+	delay  time.Duration
+	fault  fault
+	conns  map[net.Conn]struct{}
 }
 
 // StartProxy forwards connections to target, a host:port.
@@ -57,6 +59,26 @@ func (p *Proxy) DropReplies() { p.set(noReplies) }
 // a NAT that has forgotten it; Cut first to close those.
 func (p *Proxy) Heal() { p.set(noFault) }
 
+// Retarget sends new connections to another host:port. The open ones stay as they are.
+func (p *Proxy) Retarget(target string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
+}
+
+// Delay holds each piece of a request back for that long.
+func (p *Proxy) Delay(d time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.delay = d
+}
+
+func (p *Proxy) route() (target string, delay time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.target, p.delay
+}
+
 func (p *Proxy) set(f fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -83,7 +105,8 @@ func (p *Proxy) serve(client net.Conn) {
 	if !p.admit(client) {
 		return
 	}
-	server, err := net.Dial("tcp", p.target)
+	target, _ := p.route()
+	server, err := net.Dial("tcp", target)
 	if err != nil || !p.admit(server) {
 		p.release(client)
 		return
@@ -121,6 +144,9 @@ func (p *Proxy) pipe(to, from net.Conn, replies bool) {
 	buf := make([]byte, 32<<10)
 	for lossy := false; ; {
 		n, err := from.Read(buf)
+		if _, delay := p.route(); !replies {
+			time.Sleep(delay)
+		}
 		lossy = lossy || p.discards(replies)
 		if err == nil && !lossy {
 			_, err = to.Write(buf[:n])

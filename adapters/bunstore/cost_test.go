@@ -38,14 +38,16 @@ func twoRoundTrips(t *testing.T, d pgtest.Database) {
 	store := attached(t, d, pgtest.FromModels)
 	var writes atomic.Int64
 	p := store.engine.(*postgres)
-	dial := p.config.DialFunc
-	p.config.DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error) {
+	config, err := p.config()
+	ok(t, err)
+	dial := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := dial(ctx, network, addr)
 		return countingConn{conn, &writes}, err
 	}
 	// On a slow machine the pool would ping a connection that has been idle for a second.
 	neverPing := stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return false })
-	store.write = bun.NewDB(stdlib.OpenDB(*p.config, neverPing), pgdialect.New())
+	store.write = bun.NewDB(stdlib.OpenDB(*config, neverPing), pgdialect.New())
 	defer store.write.Close()
 
 	for _, authority := range []string{"prepares the statements", "counted"} {

@@ -51,6 +51,10 @@ type engine interface {
 	notify(db bun.IDB, signal ports.Signal) *bun.RawQuery
 	listen(ctx context.Context, heard func(ports.Signal)) error
 
+	// retire has all connections replaced. generation rises then, and when the server changes.
+	retire()
+	generation() int64
+
 	// asRefusal wraps a write's error in a [refusal] if one worker's values may have caused it.
 	asRefusal(err error) error
 	// explain puts a driver's error in plain words, which hold no secret.
@@ -71,6 +75,8 @@ type server struct {
 type dialect struct {
 	migrations fs.FS
 	isolation  sql.IsolationLevel
+	// readOnly is true if the session cannot write.
+	readOnly string
 	// hasTable is true if there is a table named by the one argument.
 	hasTable string
 	// jsonList aggregates rows, jsonObject pairs its arguments, and jsonDocument is

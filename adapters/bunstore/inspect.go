@@ -121,6 +121,14 @@ func (s *Store) Preview(ctx context.Context, authorities []string, decide ports.
 	return previews, nil
 }
 
+// PeekReport is [Store.Report] without [Store.Prepare], for a database that has a leader.
+func (s *Store) PeekReport(ctx context.Context) (domain.Report, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	report, err := s.readReport(ctx)
+	return report, s.failure(ctx, err)
+}
+
 func (s *Store) loadAll(ctx context.Context) (map[string]*joinedRows, error) {
 	_, current, err := s.survey(ctx)
 	if err != nil {

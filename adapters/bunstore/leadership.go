@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/uptrace/bun"
 
 	"github.com/appproxy-discovery/rollcall/ports"
@@ -155,6 +156,9 @@ func (l *leadership) Overdue(ctx context.Context, silence time.Duration, now tim
 		}
 		if err == nil {
 			overdue.Silent, err = s.instances(tx).silentSince(ctx, clock.Add(-silence))
+		}
+		if err == nil { // silence means nothing while a heartbeat's look-up would fail
+			_, err = s.workers(tx).byID(ctx, []uuid.UUID{uuid.Nil})
 		}
 		if err == nil {
 			overdue.ExpiredCordons, err = s.workers(tx).cordonsExpiredBy(ctx, now)

@@ -24,23 +24,17 @@ func (l *logRow) span() domain.LogSpan {
 	return domain.LogSpan{Head: domain.Cursor{Log: l.Name, Seq: l.Head}, Pruned: l.Pruned}
 }
 
-// Board implements [ports.Coordination].
-func (s *Store) Board(ctx context.Context) (ports.Board, error) {
-	return request(ctx, s, boardTimeout, func(ctx context.Context) (ports.Board, error) {
-		log, err := readLog(ctx, s.lead)
-		return ports.Board{Span: log.span(), ReportVersion: log.ReportVersion, RefreshTicket: log.RefreshTicket, ForceTicket: log.ForceTicket}, err
-	})
-}
-
 // Report implements [ports.Coordination].
 func (s *Store) Report(ctx context.Context) (domain.Report, error) {
-	return request(ctx, s, requestTimeout, func(ctx context.Context) (report domain.Report, err error) {
-		var row reportRow
-		if err = s.lead.NewSelect().Model(&row).Scan(ctx); err == nil {
-			err = json.Unmarshal([]byte(row.Document), &report)
-		}
-		return report, err
-	})
+	return request(ctx, s, requestTimeout, s.readReport)
+}
+
+func (s *Store) readReport(ctx context.Context) (report domain.Report, err error) {
+	var row reportRow
+	if err = s.lead.NewSelect().Model(&row).Scan(ctx); err == nil {
+		err = json.Unmarshal([]byte(row.Document), &report)
+	}
+	return report, err
 }
 
 // RequestRefresh implements [ports.Coordination].

@@ -4,18 +4,11 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
-	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/uptrace/bun"
-	"github.com/uptrace/bun/dialect/pgdialect"
 
 	"github.com/appproxy-discovery/rollcall/migrations"
 )
@@ -23,8 +16,6 @@ import (
 const (
 	// The sizes of the pools. One connection of the last holds the leader's lock.
 	readConnections, writeConnections, leadConnections = 5, 3, 4
-
-	connectTimeout = 10 * time.Second
 
 	// frozenAfter is how long the server waits for a coordinator that holds a lock
 	// and says nothing. It leaves a successor time to take over within 12 s.
@@ -50,6 +41,7 @@ const (
 var postgresDialect = &dialect{
 	migrations:     migrations.Postgres,
 	isolation:      sql.LevelRepeatableRead,
+	readOnly:       "current_setting('transaction_read_only') = 'on'",
 	hasTable:       "to_regclass(?) IS NOT NULL",
 	jsonList:       "json_agg",
 	jsonObject:     "json_build_object",
@@ -71,64 +63,23 @@ var postgresDialect = &dialect{
 // of an update.
 type postgres struct {
 	pools
-	config *pgx.ConnConfig
+	*connector
 	attach bool
 	// loadSQL reads the workers of an update.
 	loadSQL string
 	// origin tells our own signals from those of other coordinators.
 	origin string
-	log    *slog.Logger
 }
 
 func openPostgres(url string, attach bool, log *slog.Logger) (*postgres, error) {
-	pool, err := pgxpool.ParseConfig(url) // which, unlike pgx, takes and drops pool_* parameters
-	if missing, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, badURL("names a file that cannot be read: "+missing.Error(), "check sslrootcert, sslcert and sslkey")
+	p := &postgres{connector: &connector{log: log}, attach: attach, origin: rand.Text()}
+	if err := p.setURL(url); err != nil {
+		return nil, err
 	}
-	if err != nil { // its text may quote the password
-		return nil, badURL("is not a valid PostgreSQL URL",
-			"use postgres://user:password@host:port/name?sslmode=…, and percent-encode special characters in the password")
-	}
-	config := pool.ConnConfig
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = connectTimeout
-	}
-	if config.RuntimeParams["application_name"] == "" {
-		config.RuntimeParams["application_name"] = "rollcall"
-	}
-	// Bun inlines arguments, so preparing its statements would not pay.
-	config.DefaultQueryExecMode, config.StatementCacheCapacity, config.DescriptionCacheCapacity = pgx.QueryExecModeExec, 0, 0
-
-	p := &postgres{config: config, attach: attach, origin: rand.Text(), log: log}
 	lead := p.openPool(leadConnections, writerSettings)
 	p.pools = pools{read: p.openPool(readConnections, readerSettings), write: p.openPool(writeConnections, writerSettings), lead: lead, leadWrite: lead}
 	p.loadSQL = workerRepository{lead, postgresDialect}.selectForUpdate(new([]*joinedRows), lead.NewRaw(authoritiesSQL)).String()
 	return p, nil
-}
-
-func (p *postgres) openPool(connections int, settings string) *bun.DB {
-	db := stdlib.OpenDB(*p.config, stdlib.OptionAfterConnect(applying(settings)))
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
-	db.SetConnMaxIdleTime(5 * time.Minute)
-	return bun.NewDB(db, pgdialect.New())
-}
-
-func applying(settings string) func(context.Context, *pgx.Conn) error {
-	return func(ctx context.Context, conn *pgx.Conn) error {
-		if _, ok := ctx.Deadline(); !ok { // a pool may connect in the background, with no deadline
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, connectTimeout)
-			defer cancel()
-		}
-		// A prepared statement would return a port range in binary, which portArray cannot read.
-		conn.TypeMap().RegisterType(&pgtype.Type{Name: "_int4", OID: pgtype.Int4ArrayOID, Codec: pgtype.TextCodec{}})
-		err := conn.PgConn().Exec(ctx, settings).Close()
-		if err != nil {
-			_ = conn.Close(ctx) // the socket is closed whatever the error
-		}
-		return err
-	}
 }
 
 // dropIdleConnections follows the failure of one connection. If the others have

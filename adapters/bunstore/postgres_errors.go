@@ -22,6 +22,7 @@ const (
 	lockNotAvailable  = "55P03"
 	deadlockDetected  = "40P01"
 	protocolViolation = "08P01"
+	readOnlySession   = "25006"
 )
 
 // sqlState is empty for an error that the server did not send.
@@ -90,6 +91,9 @@ func (*postgres) temporary(err error) bool {
 func (p *postgres) explain(ctx context.Context, err error) string {
 	if connectionTrouble(err) {
 		p.dropIdleConnections()
+	}
+	if sqlState(err) == readOnlySession {
+		p.retire()
 	}
 	if p.attach && schemaTrouble(err) {
 		if changed, ok := errors.AsType[unfitError](p.checkColumns(ctx)); ok {

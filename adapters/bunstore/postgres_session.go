@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -55,7 +56,8 @@ func withPgx(conn bun.Conn, use func(*pgx.Conn) error) error {
 }
 
 func (p *postgres) hold(ctx context.Context, conn *pgx.Conn) {
-	if err := watch(ctx, conn, func(string) {}); ctx.Err() == nil {
+	current := func() bool { return stampOf(conn) == p.current() }
+	if err := watch(ctx, conn, current, func(string) {}); ctx.Err() == nil {
 		p.log.WarnContext(ctx, "connection that holds the leader's lock failed", "cause", plainCause(err))
 		p.dropIdleConnections()
 		return
@@ -73,9 +75,9 @@ func (p *postgres) hasLeader(ctx context.Context) (bool, error) {
 	return held, err
 }
 
-// watch passes on a connection's notifications until it fails or goes silent.
-func watch(ctx context.Context, conn *pgx.Conn, notified func(payload string)) error {
-	for {
+// watch passes on a connection's notifications until it fails, goes silent or is no longer wanted.
+func watch(ctx context.Context, conn *pgx.Conn, wanted func() bool, notified func(payload string)) error {
+	for wanted() {
 		if err := receive(ctx, conn, notified); err != nil {
 			return err
 		}
@@ -86,6 +88,7 @@ func watch(ctx context.Context, conn *pgx.Conn, notified func(payload string)) e
 			return err
 		}
 	}
+	return errRetired
 }
 
 // receive returns nil when the next ping is due.
@@ -110,7 +113,7 @@ func receive(ctx context.Context, conn *pgx.Conn, notified func(payload string))
 
 func (p *postgres) notify(db bun.IDB, signal ports.Signal) *bun.RawQuery {
 	payload := p.origin
-	if times, err := json.Marshal(signal.ListedAt); err == nil && len(signal.ListedAt) > 0 {
+	if times, err := json.Marshal(signal.ListedAt); err == nil && signal.ListedAt != nil {
 		payload += " " + string(times)
 	}
 	// A commit that notifies queues behind all others in the cluster that do.
@@ -118,18 +121,20 @@ func (p *postgres) notify(db bun.IDB, signal ports.Signal) *bun.RawQuery {
 }
 
 func (p *postgres) listen(ctx context.Context, heard func(ports.Signal)) error {
-	conn, err := pgx.ConnectConfig(ctx, p.config)
+	conn, err := p.connect(ctx, watcherSettings+"LISTEN "+channel)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(context.WithoutCancel(ctx)) // which only writes, and so cannot wait
-	patience, cancel := context.WithTimeout(ctx, pingTimeout)
+	var checking sync.WaitGroup
+	defer checking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if _, err := conn.Exec(patience, watcherSettings+"LISTEN "+channel); err != nil {
-		return err
-	}
+	checking.Go(func() { p.keepCheckingServer(ctx) })
+
 	heard(ports.Signal{})
-	return watch(ctx, conn, func(payload string) {
+	sameServer := func() bool { return stampOf(conn).server == p.current().server }
+	return watch(ctx, conn, sameServer, func(payload string) {
 		origin, times, _ := strings.Cut(payload, " ")
 		if origin == p.origin {
 			return

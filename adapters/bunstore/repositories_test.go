@@ -72,11 +72,9 @@ func ignoresReaders(t *testing.T, config Config) {
 	}
 	ctx, leadership := t.Context(), lead(t, store)
 	worker := mustUpdate(t, store, joining, "a").Changes[0].Worker
-	found, err := store.FindWorker(ctx, worker.ID)
-	ok(t, err)
-	equal(t, "worker", found.Authority, "a")
-	if _, err := store.FindWorker(ctx, uuid.New()); !errors.Is(err, domain.ErrNotFound) {
-		t.Errorf("an unknown id: got %v, want ErrNotFound", err)
+	found, err := store.FindWorkers(ctx, []uuid.UUID{uuid.New(), worker.ID})
+	if err != nil || len(found) != 1 || found[0].Authority != "a" {
+		t.Errorf("FindWorkers() = %v, %v; want only a", found, err)
 	}
 	failure := func(_ any, err error) error { return err }
 	ok(t, errors.Join(

@@ -34,6 +34,7 @@ const (
 
 var sqliteDialect = &dialect{
 	migrations:      migrations.SQLite,
+	readOnly:        "false",
 	hasTable:        "EXISTS (SELECT 1 FROM sqlite_schema WHERE name = ?)",
 	jsonList:        "json_group_array",
 	jsonObject:      "json_object",
@@ -216,3 +217,9 @@ func sqliteCode(err error) int {
 	}
 	return 0
 }
+
+// A file has no server that could change.
+
+func (*sqlite) generation() int64 { return 0 }
+
+func (*sqlite) retire() {}

@@ -34,8 +34,9 @@ import (
 const (
 	// requestTimeout is many times what the largest update or page takes.
 	requestTimeout = 30 * time.Second
-	// boardTimeout is shorter, since polling the board is how an outage is noticed.
-	boardTimeout = 8 * time.Second
+	// promptTimeout is for polling the board, by which an outage is noticed, and for the
+	// look-up that all heartbeats wait for.
+	promptTimeout = 8 * time.Second
 )
 
 // Config says which database to use.
@@ -56,6 +57,7 @@ type Store struct {
 	attach   bool
 	log      *slog.Logger
 	prepared atomic.Bool
+	latest   latestEvent
 
 	// leading is cancelled by Close, which then waits for leaders.
 	leading     context.Context
@@ -66,6 +68,7 @@ type Store struct {
 var (
 	_ ports.Database      = (*Store)(nil)
 	_ ports.WorkerFinder  = (*Store)(nil)
+	_ ports.SinkProgress  = (*Store)(nil)
 	_ ports.CircuitReader = (*Store)(nil)
 )
 
@@ -74,7 +77,7 @@ var (
 func Open(config Config) (*Store, error) {
 	s := &Store{attach: config.Attach, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
 	switch scheme, rest, _ := strings.Cut(config.URL, ":"); {
-	case (scheme == "postgres" || scheme == "postgresql") && strings.HasPrefix(rest, "//"):
+	case isPostgres(config.URL):
 		p, err := openPostgres(config.URL, config.Attach, s.log)
 		if err != nil {
 			return nil, err
@@ -93,6 +96,19 @@ func Open(config Config) (*Store, error) {
 	}
 	s.leading, s.stopLeading = context.WithCancel(context.Background())
 	return s, nil
+}
+
+// SetURL gives later connections another PostgreSQL URL, such as one with a new
+// password. After an error, which is a [*domain.FieldError], the old one stays.
+func (s *Store) SetURL(url string) error {
+	if p, ok := s.engine.(*postgres); ok && isPostgres(url) {
+		return p.setURL(url)
+	}
+	return badURL("can change only from one postgres:// URL to another", "restart the coordinator")
+}
+
+func isPostgres(url string) bool {
+	return strings.HasPrefix(url, "postgres://") || strings.HasPrefix(url, "postgresql://")
 }
 
 func badURL(problem, fix string) error {

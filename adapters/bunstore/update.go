@@ -57,6 +57,7 @@ func (u update) attempt(ctx context.Context) (none ports.Commit, err error) {
 		return none, err
 	}
 	defer tx.end(ctx)
+	generation := u.engine.generation()
 	if u.epoch != anyEpoch && u.epoch != tx.log.Epoch {
 		return none, ports.ErrNotLeader
 	}
@@ -80,7 +81,10 @@ func (u update) attempt(ctx context.Context) (none ports.Commit, err error) {
 	if len(changes) > 0 {
 		writes = append(append(writes, u.events(tx).append(changes)...), u.engine.notify(tx, ports.Signal{}))
 	}
-	return ports.Commit{Changes: changes, Refused: u.refused}, tx.commit(ctx, writes)
+	if err = tx.commit(ctx, writes); err == nil && len(changes) > 0 {
+		u.latest.committed(changes[len(changes)-1].Event, generation)
+	}
+	return ports.Commit{Changes: changes, Refused: u.refused}, err
 }
 
 // plan decides what becomes of each worker.

@@ -2,7 +2,6 @@ package bunstore
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -39,19 +38,9 @@ func (s *Store) Workers(ctx context.Context, query domain.WorkerQuery) (domain.W
 	})
 }
 
-// FindWorker implements [ports.WorkerFinder].
-func (s *Store) FindWorker(ctx context.Context, id uuid.UUID) (domain.Worker, error) {
-	found, err := request(ctx, s, requestTimeout, func(ctx context.Context) ([]domain.Worker, error) {
-		found, _, err := s.workers(s.lead).page(ctx, domain.WorkerQuery{Filter: domain.WorkerFilter{IDs: []uuid.UUID{id}}, Limit: 1})
-		return found, err
-	})
-	if err != nil {
-		return domain.Worker{}, err
-	}
-	if len(found) == 0 {
-		return domain.Worker{}, fmt.Errorf("worker %s: %w", id, domain.ErrNotFound)
-	}
-	return found[0], nil
+// FindWorkers implements [ports.WorkerFinder].
+func (s *Store) FindWorkers(ctx context.Context, ids []uuid.UUID) ([]domain.Worker, error) {
+	return request(ctx, s, promptTimeout, func(ctx context.Context) ([]domain.Worker, error) { return s.workers(s.lead).byID(ctx, ids) })
 }
 
 // Overlaps implements [ports.Reader].
@@ -67,6 +56,11 @@ func (s *Store) Overlaps(ctx context.Context, authorities []string, limit int) (
 // Census implements [ports.Reader].
 func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
 	return request(ctx, s, requestTimeout, s.workers(s.read).count)
+}
+
+func (r workerRepository) byID(ctx context.Context, ids []uuid.UUID) ([]domain.Worker, error) {
+	found, _, err := r.page(ctx, domain.WorkerQuery{Filter: domain.WorkerFilter{IDs: ids}, Limit: len(ids)})
+	return found, err
 }
 
 func (r workerRepository) page(ctx context.Context, query domain.WorkerQuery) (workers []domain.Worker, more bool, err error) {

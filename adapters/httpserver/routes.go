@@ -69,7 +69,7 @@ func probe(check func(context.Context) error) http.Handler {
 		defer cancel()
 		w.Header().Set("Cache-Control", "no-store")
 		if check(ctx) != nil {
-			http.Error(w, "not ready: the database does not answer", http.StatusServiceUnavailable)
+			http.Error(w, "not ready: the database does not answer, or takes no writes", http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")

@@ -157,3 +157,21 @@ func (l *leadership) Prune(ctx context.Context, before time.Time) error {
 		}
 	})
 }
+
+// SkipEvent implements [ports.SinkProgress].
+func (s *Store) SkipEvent(ctx context.Context, sink string, event domain.Cursor) error {
+	_, err := transact(ctx, s, func(db *database) (none struct{}, _ error) {
+		if db.progress[sink] == (domain.Cursor{Log: event.Log, Seq: event.Seq - 1}) {
+			db.progress[sink] = event
+		}
+		return none, nil
+	})
+	return err
+}
+
+// Taken implements [ports.SinkProgress].
+func (s *Store) Taken(ctx context.Context, sink string, event domain.Cursor) (bool, error) {
+	return transact(ctx, s, func(db *database) (bool, error) {
+		return db.progress[sink].Log == event.Log && db.progress[sink].Seq >= event.Seq, nil
+	})
+}

@@ -33,6 +33,7 @@ type Registry struct {
 	// keepalives has the time at which each one lapses.
 	keepalives map[string]time.Time
 	life       string
+	evictions  int64
 	order      ports.Order
 	failure    error
 }
@@ -106,6 +107,17 @@ func (r *Registry) Flush() {
 	r.entries, r.keepalives, r.life = map[string]stored{}, map[string]time.Time{}, rand.Text()
 }
 
+// Evict counts an eviction, and drops the records and keepalives of the instances with no hint.
+func (r *Registry) Evict(instanceIDs ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.evictions++
+	for _, id := range instanceIDs {
+		delete(r.entries, id)
+		delete(r.keepalives, id)
+	}
+}
+
 // Fail makes every call return err, until it is called with nil.
 func (r *Registry) Fail(err error) {
 	r.mu.Lock()
@@ -171,7 +183,7 @@ func (r *Registry) Read(ctx context.Context, instanceIDs []string) (reading port
 
 // Probe implements [ports.Registry].
 func (r *Registry) Probe(ctx context.Context) (identity domain.RegistryIdentity, err error) {
-	err = r.locked(ctx, func() { identity.Name = r.life })
+	err = r.locked(ctx, func() { identity.Name, identity.Evictions = r.life, r.evictions })
 	return identity, err
 }
 

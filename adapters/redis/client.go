@@ -119,6 +119,8 @@ func explain(action string, err error) error {
 		cause = "Redis needs a password, and the URL has none: "
 	case goredis.HasErrorPrefix(err, "OOM"):
 		cause = "Redis is out of memory: "
+	case goredis.HasErrorPrefix(err, "max number of clients"):
+		cause = "Redis takes no more connections; raise its maxclients, allowing two for each worker: "
 	case goredis.HasErrorPrefix(err, "MOVED"):
 		cause = "the key is on another node, so the URL needs redis+cluster://: "
 	case errors.Is(err, goredis.Nil):

@@ -94,16 +94,27 @@ func TestIdentityChangesWhenRecordsMayBeLost(t *testing.T) {
 	for name, fault := range map[string]func(){
 		"a restart without data":     server.RestartEmpty,
 		"a restart from an old dump": server.Restart,
-		"an eviction that spares the marker": func() {
-			server.Do("CONFIG", "SET", "maxmemory-policy", "volatile-lru", "maxmemory", 1)
-			adaptertest.Eventually(t, "an eviction", func() bool { return info(t, server, "Stats", "evicted_keys") != "0" })
-			server.Do("CONFIG", "SET", "maxmemory", 0)
-		},
 	} {
 		adaptertest.Announce(t, announcer)
 		before := adaptertest.Identity(t, registry)
 		if fault(); adaptertest.Identity(t, registry) == before {
 			t.Errorf("the identity outlived %s", name)
+		}
+	}
+}
+
+func TestEvictionsAreCountedApartFromTheIdentity(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	registry, announcer := newRegistry(t, server.URL(), group), newAnnouncer(t, server.URL(), group)
+	for _, policy := range []string{"volatile-lru", "allkeys-lru"} { // the second takes the marker too
+		adaptertest.Announce(t, announcer)
+		before := adaptertest.Identity(t, registry)
+		server.Do("CONFIG", "SET", "maxmemory-policy", policy, "maxmemory", 1)
+		adaptertest.Eventually(t, "an eviction", func() bool { return info(t, server, "Stats", "evicted_keys") != fmt.Sprint(before.Evictions) })
+		server.Do("CONFIG", "SET", "maxmemory", 0)
+		if after := adaptertest.Identity(t, registry); after.Name != before.Name || after.Evictions <= before.Evictions {
+			t.Errorf("under %s the identity went from %+v to %+v, want only more evictions", policy, before, after)
 		}
 	}
 }

@@ -35,6 +35,8 @@ type Registry struct {
 
 	order    atomic.Uint64
 	noteINFO sync.Once
+	// shards has the latest [shard] under the key of its marker.
+	shards sync.Map
 }
 
 var _ ports.Registry = (*Registry)(nil)

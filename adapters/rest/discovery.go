@@ -26,6 +26,15 @@ type discoveryStatus struct {
 	LastSyncAt         *workerapi.Time    `json:"last_sync_at"`
 	DatabaseError      *string            `json:"database_error"`
 	WriteError         *string            `json:"write_error" doc:"Why changes cannot be saved now."`
+	StaleReason        *string            `json:"stale_reason" doc:"Which of the coordinators' own work fails or has stalled."`
+	WebhookErrors      []webhookError     `json:"webhook_errors" doc:"The webhooks that are failing to take an event."`
+}
+
+type webhookError struct {
+	Webhook     string         `json:"webhook"`
+	EventCursor string         `json:"event_cursor"`
+	Error       string         `json:"error"`
+	Since       workerapi.Time `json:"since"`
 }
 
 type backendStatus struct {
@@ -120,6 +129,10 @@ func newDiscoveryStatus(s domain.DiscoveryStatus) discoveryStatus {
 		LastSyncAt:    timeOrNull(s.LastSyncAt),
 		DatabaseError: workerapi.OrNull(s.DatabaseError),
 		WriteError:    workerapi.OrNull(s.WriteError),
+		StaleReason:   workerapi.OrNull(s.StaleReason),
+		WebhookErrors: mapped(s.SinkErrors, func(e domain.SinkError) webhookError {
+			return webhookError{e.Sink, e.Event.String(), e.Error, workerapi.Time(e.Since)}
+		}),
 	}
 }
 

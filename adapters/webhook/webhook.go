@@ -21,11 +21,14 @@ import (
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
 )
 
 const (
 	// timeout is the shortest that the specification recommends.
 	timeout = 15 * time.Second
+	// maxWait bounds what a reply can ask for.
+	maxWait = time.Hour
 	// maxReply is how much of a reply is read so that its connection can be reused.
 	maxReply = 64 << 10
 )
@@ -115,12 +118,30 @@ func (s *Sink) post(ctx context.Context, change domain.Change) error {
 	}
 	defer reply.Body.Close()
 	_, _ = io.CopyN(io.Discard, reply.Body, maxReply)
-	switch reply.StatusCode / 100 {
-	case 2:
+	return verdict(reply)
+}
+
+func verdict(reply *http.Response) error {
+	switch code, wait := reply.StatusCode, retryAfter(reply.Header); {
+	case code/100 == 2:
 		return nil
-	case 3:
-		return fmt.Errorf("status %d: redirects are not followed; configure the final URL", reply.StatusCode)
+	case code/100 == 3:
+		return fmt.Errorf("status %d: redirects are not followed; configure the final URL", code)
+	case code == http.StatusGone:
+		return &ports.RetryLaterError{After: maxWait, Err: errors.New("status 410: the endpoint is gone, and is tried only once an hour; remove it from --webhook")}
+	case wait > 0:
+		return &ports.RetryLaterError{After: wait, Err: fmt.Errorf("status %d: it asks to wait for %s", code, wait)}
 	default:
-		return fmt.Errorf("status %d", reply.StatusCode)
+		return fmt.Errorf("status %d", code)
 	}
+}
+
+// retryAfter is not positive unless the reply asks for a wait.
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if at, err := http.ParseTime(value); err == nil {
+		return min(time.Until(at).Round(time.Second), maxWait)
+	}
+	seconds, _ := strconv.ParseUint(value, 10, 32) // which gives its largest value for a larger one
+	return min(time.Duration(seconds)*time.Second, maxWait)
 }

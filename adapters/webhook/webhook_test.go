@@ -94,6 +94,31 @@ func TestOnlyA2xxReplyIsADelivery(t *testing.T) {
 	}
 }
 
+func TestRepliesCanAskForAWait(t *testing.T) {
+	inTenMinutes := time.Now().Add(10 * time.Minute).UTC().Format(http.TimeFormat)
+	for _, c := range []struct {
+		status     int
+		retryAfter string
+		want       time.Duration
+	}{
+		{429, "120", 2 * time.Minute}, {503, inTenMinutes, 10 * time.Minute}, {410, "", time.Hour},
+		{503, "99999999999999999999", time.Hour}, {503, "soon", 0}, {503, "-5", 0}, {500, "", 0},
+	} {
+		url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", c.retryAfter)
+			w.WriteHeader(c.status)
+		})
+		err := newSink(t, webhook.Config{URL: url, Secret: secret("a")}).Deliver(t.Context(), lost)
+		var got time.Duration
+		if later, ok := errors.AsType[*ports.RetryLaterError](err); ok {
+			got = later.After
+		}
+		if err == nil || got.Round(time.Minute) != c.want {
+			t.Errorf("status %d with Retry-After %q: %v and a wait of %v, want %v", c.status, c.retryAfter, err, got, c.want)
+		}
+	}
+}
+
 func TestUnwantedKindsAreNotSent(t *testing.T) {
 	url := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the endpoint was called") })
 	sink := newSink(t, webhook.Config{URL: url, Secret: secret("a"), Kinds: []domain.EventKind{domain.SpecEvent}})

@@ -31,6 +31,7 @@ type commands struct {
 	Cordon      operate.Cordon    `cmd:"" group:"Clients" help:"Keep new apps off a worker."`
 	Uncordon    operate.Uncordon  `cmd:"" group:"Clients" help:"Lift a worker's cordon."`
 	Retire      operate.Retire    `cmd:"" group:"Clients" help:"Make a worker TERMINATED until a new instance of it starts."`
+	Skip        operate.Skip      `cmd:"" group:"Clients" help:"Let a webhook go on without an event that it keeps refusing."`
 	Doctor      doctor.Command    `cmd:"" group:"Clients" table:"coordinator" help:"Check a deployment, preview its next sync, and explain why a worker is not ALIVE."`
 
 	Completion cli.Completion `cmd:"" help:"Print a completion script for bash, zsh or fish."`

@@ -29,7 +29,8 @@ import (
 // While the registry does not answer, only a goodbye or such a lapse lets anything go.
 //
 // A keepalive that lapses together with most others is held too, in any registry,
-// until MaxSilence after its last renewal: see silence.go.
+// until MaxSilence after its last renewal: see silence.go. So is whatever may have been
+// evicted: see eviction.go.
 
 const (
 	// maxHolds ends an instance even in a registry that is disturbed again and again.
@@ -42,6 +43,10 @@ const (
 // hold reports whether a Suspect or Held instance goes on counting, and sets its
 // deadline to the end of the hold.
 func (i *Instance) hold(trust Trust, now time.Time) bool {
+	return i.holdInDoubt(trust, now) || i.holdEvicted(trust, now)
+}
+
+func (i *Instance) holdInDoubt(trust Trust, now time.Time) bool {
 	switch {
 	case i.lacksKeepalive():
 		return i.holdLapse(trust, now)
@@ -90,7 +95,10 @@ type Trust struct {
 
 	// SilentAt is when a sample of keepalives last showed most of the fleet silent.
 	SilentAt time.Time
+	// EvictedAt is when the registry's count of evictions was last seen to change.
+	EvictedAt time.Time
 
+	evictions  int64
 	answeredAt time.Time
 	// uptime is a clock that runs only while the registry answers.
 	uptime time.Duration
@@ -122,6 +130,8 @@ func (t *Trust) Failed(err error, now time.Time) {
 // Answers can overtake each other, so a lower revision is judged against before:
 // the Identity when this probe was sent.
 func (t *Trust) Answered(before, identity domain.RegistryIdentity, now time.Time) (disturbed bool) {
+	t.noteEvictions(identity.Evictions, now)
+	identity.Evictions = 0
 	rewound := identity.Revision < before.Revision
 	reason := t.disturbance(identity, rewound, now)
 	if identity.Name != t.Identity.Name || rewound || identity.Revision > t.Identity.Revision {
@@ -149,7 +159,7 @@ func (t *Trust) disturbance(identity domain.RegistryIdentity, rewound bool, now 
 	case replaced && identity.Name == Unconfigured:
 		return "the registry is no longer configured"
 	case replaced:
-		return "the registry was restarted, flushed or failed over, or has evicted keys"
+		return "the registry was restarted, flushed or failed over"
 	case rewound:
 		return "the registry was restored to an earlier revision"
 	case t.Failure != nil:
@@ -161,7 +171,9 @@ func (t *Trust) disturbance(identity domain.RegistryIdentity, rewound bool, now 
 }
 
 // EndHold trusts the registry again, and its silent fleet to be dead.
-func (t *Trust) EndHold() { t.HoldUntil, t.HoldReason, t.SilentAt = time.Time{}, "", time.Time{} }
+func (t *Trust) EndHold() {
+	t.HoldUntil, t.HoldReason, t.SilentAt, t.EvictedAt = time.Time{}, "", time.Time{}, time.Time{}
+}
 
 // Restore adds what the last leader knew, so that a change of leader neither
 // starts a hold nor cuts one short. clockAhead is the database's clock less ours.

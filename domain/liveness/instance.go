@@ -71,6 +71,8 @@ type Instance struct {
 	silent bool
 	// holds counts the holds since it was last Live.
 	holds uint8
+	// rewritten means that, while Held, it gave a sign of having written again.
+	rewritten bool
 }
 
 // Record is what one reading showed of a record.
@@ -258,7 +260,10 @@ func (i *Instance) Beaten(heartbeatAt time.Time) Effects {
 }
 
 // Touched observes a hint that the record may have changed or gone.
-func (i *Instance) Touched() Effects { return Effects{Read: i.order != afterGoodbye} }
+func (i *Instance) Touched() Effects {
+	i.rewritten = i.state == Held
+	return Effects{Read: i.order != afterGoodbye}
+}
 
 // Listed observes the end of a complete listing. A scan can miss a key that moves
 // between shards, so a record that was not shown is read by name. So is a Suspect,

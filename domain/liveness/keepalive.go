@@ -74,6 +74,11 @@ func (i *Instance) LapsedElsewhere(trust Trust, now time.Time) Effects {
 
 func (i *Instance) lacksKeepalive() bool { return i.keepalive != nil && i.keepalive.missing }
 
+// outvoted reports whether its keepalive has just lapsed in another, trusted registry.
+func (i *Instance) outvoted(now time.Time) bool {
+	return i.keepalive != nil && now.Sub(i.keepalive.lapsedElsewhereAt) < i.keepalive.claim
+}
+
 func (i *Instance) keepaliveDeadline() time.Time {
 	if i.keepalive == nil || i.state != Live {
 		return time.Time{}
@@ -103,7 +108,7 @@ func (i *Instance) holdLapse(trust Trust, now time.Time) bool {
 		k.heldFrom, k.withFleet = trust.uptime, now.Sub(trust.SilentAt) < k.claim
 	}
 	heldFor, left := trust.uptime-k.heldFrom, time.Duration(0)
-	if outvoted := now.Sub(k.lapsedElsewhereAt) < k.claim; outvoted {
+	if i.outvoted(now) {
 		return false
 	}
 	if trust.State(now) == InDoubt {

@@ -112,6 +112,7 @@ func (q *Queue) take() (unsaved leaderState, batch []*entry) {
 	}
 	size := min(len(q.line), maxBatch)
 	batch, q.line = slices.Clone(q.line[:size]), slices.Delete(q.line, 0, size)
+	q.committing = batch
 	for _, e := range batch {
 		delete(q.waiting, e.authority)
 	}
@@ -140,11 +141,10 @@ func (q *Queue) finish(unsaved leaderState, batch []*entry, commit ports.Commit,
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	before := q.problemLocked()
-	q.failure = err
+	q.failure, q.committing = err, nil
 	if err != nil {
 		q.putBackLocked(unsaved, batch)
 	} else {
-		q.served += len(batch)
 		q.countLocked(commit.Changes)
 		for _, e := range batch {
 			q.answerLocked(e, commit.Refused[e.authority])
@@ -167,10 +167,7 @@ func (q *Queue) putBackLocked(unsaved leaderState, batch []*entry) {
 		}
 		q.waiting[e.authority] = e
 	}
-	// A merged entry leaves the line and is no longer waited for.
-	rest := slices.DeleteFunc(q.line, func(e *entry) bool { return !e.inLine })
-	q.served += len(q.line) - len(rest)
-	q.line = slices.Concat(batch, rest)
+	q.line = slices.Concat(batch, slices.DeleteFunc(q.line, func(e *entry) bool { return !e.inLine }))
 }
 
 // answerLocked keeps what a refusal leaves to be done. Refused records go back
@@ -189,7 +186,7 @@ func (q *Queue) answerLocked(e *entry, refusal error) {
 		return
 	}
 	again := q.entryLocked(e.authority)
-	again.facts = withFacts(rest, again.facts...)
+	again.facts, again.first, again.addedAt = withFacts(rest, again.facts...), e.first, e.addedAt
 	if refusedRecords {
 		q.joinLocked(again)
 	} else {

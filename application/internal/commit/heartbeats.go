@@ -20,14 +20,39 @@ const (
 
 // Heartbeats saves heartbeat times in batches.
 type Heartbeats struct {
-	Database ports.Database
+	// Interval is the time between batches.
 	Interval time.Duration
-	Log      *slog.Logger
+
+	db     ports.Database
+	log    *slog.Logger
+	urgent pace.Batcher[domain.InstanceRef, struct{}]
 
 	mu    sync.Mutex // guards the rest
 	heard map[domain.InstanceRef]time.Time
-	// savingSince is when the first attempt to save since the last success began.
+	// savingSince is when the first attempt to save since the last success began, and
+	// failure how the latest one ended.
 	savingSince time.Time
+	failure     error
+}
+
+// NewHeartbeats saves to db once each interval.
+func NewHeartbeats(db ports.Database, interval time.Duration, log *slog.Logger) *Heartbeats {
+	h := &Heartbeats{Interval: interval, db: db, log: log}
+	h.urgent.Do = func(ctx context.Context, instances []domain.InstanceRef) ([]struct{}, error) {
+		batch := make([]ports.Heartbeat, len(instances))
+		for i, instance := range instances {
+			batch[i].InstanceRef = instance
+		}
+		return make([]struct{}, len(batch)), h.write(ctx, batch)
+	}
+	return h
+}
+
+// Err is nil unless the latest attempt to save heartbeats failed.
+func (h *Heartbeats) Err() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.failure
 }
 
 // Stuck is how long heartbeats have been failing to reach the database.
@@ -56,9 +81,7 @@ func (h *Heartbeats) Add(instance domain.InstanceRef, at time.Time) {
 // with the next batch.
 func (h *Heartbeats) SaveNow(ctx context.Context, instance domain.InstanceRef) {
 	at := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
-	defer cancel()
-	if h.Database.SaveHeartbeats(ctx, []ports.Heartbeat{{InstanceRef: instance}}) != nil {
+	if _, err := h.urgent.Call(ctx, instance); err != nil {
 		h.Add(instance, at)
 	}
 }
@@ -66,7 +89,7 @@ func (h *Heartbeats) SaveNow(ctx context.Context, instance domain.InstanceRef) {
 // Run saves until ctx ends, and then once more, so that a coordinator that stops
 // cleanly loses no heartbeat.
 func (h *Heartbeats) Run(ctx context.Context) {
-	outage := pace.Outage{Log: h.Log, Task: "save heartbeat times"}
+	outage := pace.Outage{Log: h.log, Task: "save heartbeat times"}
 	for pace.Sleep(ctx, h.Interval) {
 		outage.Note(ctx, h.save(ctx))
 	}
@@ -90,16 +113,22 @@ func (h *Heartbeats) save(ctx context.Context) error {
 	for instance, at := range heard {
 		batch = append(batch, ports.Heartbeat{InstanceRef: instance, Age: time.Since(at)})
 	}
-	ctx, cancel := context.WithTimeout(ctx, saveTimeout+time.Duration(len(batch))*saveTimeoutEach)
-	defer cancel()
-	if err := h.Database.SaveHeartbeats(ctx, batch); err != nil {
+	err := h.write(ctx, batch)
+	if err != nil {
 		for instance, at := range heard {
 			h.Add(instance, at)
 		}
-		return err
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.savingSince = time.Time{}
-	return nil
+	if h.failure = err; err == nil {
+		h.savingSince = time.Time{}
+	}
+	return err
+}
+
+func (h *Heartbeats) write(ctx context.Context, batch []ports.Heartbeat) error {
+	ctx, cancel := context.WithTimeout(ctx, saveTimeout+time.Duration(len(batch))*saveTimeoutEach)
+	defer cancel()
+	return h.db.SaveHeartbeats(ctx, batch)
 }

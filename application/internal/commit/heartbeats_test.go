@@ -32,7 +32,7 @@ func (s *onceSilentDatabase) SaveHeartbeats(ctx context.Context, _ []ports.Heart
 func TestSilentConnectionDoesNotHoldHeartbeatsUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db := &onceSilentDatabase{}
-		heartbeats := Heartbeats{Database: db, Interval: time.Second, Log: slog.New(slog.DiscardHandler)}
+		heartbeats := NewHeartbeats(db, time.Second, slog.New(slog.DiscardHandler))
 		heartbeats.Add(domain.InstanceRef{Authority: "edge-1"}, time.Now())
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()

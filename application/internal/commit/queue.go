@@ -2,8 +2,10 @@ package commit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
@@ -27,8 +29,10 @@ type Queue struct {
 	line []*entry
 	// parked are entries that the database refused, and why.
 	parked map[string]error
-	// joined and served count the entries that have entered and left the line.
-	joined, served int
+	// committing are the entries of the running commit.
+	committing []*entry
+	// added numbers the calls of add.
+	added uint64
 	// paused counts the running calls of Together.
 	paused  int
 	tally   domain.Tally
@@ -40,6 +44,9 @@ type entry struct {
 	authority string
 	facts     []fact
 	inLine    bool
+	// first is the number of the call that added its oldest evidence, at addedAt.
+	first   uint64
+	addedAt time.Time
 }
 
 // NewQueue returns a queue that commits under leadership.
@@ -99,6 +106,7 @@ func (q *Queue) pause(by int) {
 func (q *Queue) add(authority string, items ...fact) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.added++
 	e := q.entryLocked(authority)
 	e.facts = withFacts(e.facts, items...)
 	q.joinLocked(e)
@@ -110,7 +118,7 @@ func (q *Queue) add(authority string, items ...fact) {
 func (q *Queue) entryLocked(authority string) *entry {
 	e := q.waiting[authority]
 	if e == nil {
-		e = &entry{authority: authority}
+		e = &entry{authority: authority, first: q.added, addedAt: time.Now()}
 		q.waiting[authority] = e
 	}
 	return e
@@ -120,33 +128,59 @@ func (q *Queue) joinLocked(e *entry) {
 	if !e.inLine {
 		e.inLine = true
 		q.line = append(q.line, e)
-		q.joined++
 	}
 }
 
-// Flush waits until what is queued now has been committed or refused. It gives
-// up at the first commit that fails.
+// Flush waits until what is queued now has been committed, or handed back to its
+// listener. It gives up at the first commit that fails, and on a worker that stays refused.
 func (q *Queue) Flush(ctx context.Context) error {
+	const parkedPatience = time.Second // Backend.AI locks rows for less
 	q.mu.Lock()
-	target := q.joined
+	last, start := q.added, time.Now()
 	q.mu.Unlock()
 	for tried := false; ; tried = true {
 		settled := q.settled.Next()
 		q.mu.Lock()
-		served, failure := q.served, q.failure
+		pending, parked := q.unsavedLocked(func(e *entry) bool { return e.first <= last })
+		failure, problem := q.failure, q.problemLocked()
 		q.mu.Unlock()
-		if served >= target {
+		switch {
+		case !pending && !parked:
 			return nil
-		}
-		if tried && failure != nil {
+		case tried && failure != nil:
 			return failure
-		}
-		select {
-		case <-settled:
-		case <-ctx.Done():
+		case !pending && time.Since(start) >= parkedPatience:
+			return errors.New(problem)
+		case !pace.Wait(ctx, parkedPatience, settled):
 			return ctx.Err()
 		}
 	}
+}
+
+// unsavedLocked reports whether entries that match are on their way, and whether any are parked.
+func (q *Queue) unsavedLocked(match func(*entry) bool) (pending, parked bool) {
+	look := func(e *entry) {
+		if match(e) {
+			_, refused := q.parked[e.authority]
+			pending, parked = pending || !refused, parked || refused
+		}
+	}
+	for _, e := range q.committing {
+		look(e)
+	}
+	for _, e := range q.waiting {
+		look(e)
+	}
+	return pending, parked
+}
+
+// Behind reports whether some evidence that was not refused has waited for longer than limit.
+func (q *Queue) Behind(limit time.Duration) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	before := time.Now().Add(-limit)
+	pending, _ := q.unsavedLocked(func(e *entry) bool { return e.addedAt.Before(before) })
+	return pending
 }
 
 // Tally counts what the queue has changed so far.

@@ -5,8 +5,6 @@ package commit
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -15,7 +13,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/domain/liveness"
 	"github.com/appproxy-discovery/rollcall/ports"
@@ -52,41 +49,6 @@ func (w *Writer) Counts() Counts {
 // no intent is only repaired or mirrored.
 func (w *Writer) Apply(ctx context.Context, db ports.Updater, authorities []string, intents map[string]domain.Intent) (ports.Commit, error) {
 	return w.update(ctx, db, authorities, w.decider(ctx, intents))
-}
-
-// ApplyOne commits one intent and returns the worker as it then is. It waits a
-// while for a locked row, since a stock worker aborts its start at any error.
-func (w *Writer) ApplyOne(ctx context.Context, db ports.Updater, authority string, intent domain.Intent) (domain.Worker, error) {
-	const patience = 5 * time.Second
-	retry := pace.Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond}
-	for start := time.Now(); ; {
-		worker, err := w.tryOne(ctx, db, authority, intent)
-		if !errors.Is(err, ports.ErrRowBusy) || time.Since(start) > patience || !pace.Sleep(ctx, retry.Next()) {
-			return worker, err
-		}
-	}
-}
-
-func (w *Writer) tryOne(ctx context.Context, db ports.Updater, authority string, intent domain.Intent) (domain.Worker, error) {
-	decide := w.decider(ctx, map[string]domain.Intent{authority: intent})
-	var worker domain.Worker
-	commit, err := w.update(ctx, db, []string{authority}, func(stored domain.Stored) domain.Outcome {
-		outcome := decide(stored)
-		worker = outcome.Worker
-		return outcome
-	})
-	if err != nil {
-		return domain.Worker{}, err
-	}
-	switch refusal := commit.Refused[authority]; {
-	case errors.Is(refusal, ports.ErrRowBusy):
-		return domain.Worker{}, fmt.Errorf("%w: %w; try again", domain.ErrUnavailable, refusal)
-	case refusal != nil:
-		return domain.Worker{}, refusal
-	case worker.ID == uuid.Nil:
-		return domain.Worker{}, fmt.Errorf("worker %s: %w", domain.Excerpt(authority), domain.ErrNotFound)
-	}
-	return worker, nil
 }
 
 // Expire commits the timeouts of direct instances, whose ids are given by

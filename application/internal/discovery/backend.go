@@ -124,6 +124,9 @@ func (b *Backend) update(observe func(*liveness.Trust)) liveness.Trust {
 	default:
 		b.log.Info("registry is trusted again")
 	}
+	if after.EvictedAt.Sub(before.EvictedAt) > after.Grace {
+		b.log.Warn("registry evicts keys, so a missing worker is held before it is LOST; give it memory")
+	}
 	if errorText(after.Failure) != errorText(before.Failure) || !after.HoldUntil.Equal(before.HoldUntil) || after.Identity.Name != before.Identity.Name {
 		b.changed.Ring()
 	}

@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -22,6 +23,14 @@ func (t *Tracker) status() domain.BackendStatus {
 	}
 	if status.HoldReason == "" && t.inState[liveness.Held] > 0 && time.Since(trust.SilentAt) < liveness.MaxSilence {
 		status.HoldUntil, status.HoldReason = trust.SilentAt.Add(liveness.MaxSilence), liveness.SilenceReason
+	}
+	if status.HoldReason == "" && t.inState[liveness.Held] > 0 && time.Since(trust.EvictedAt) < trust.Grace {
+		status.HoldReason = liveness.EvictionReason
+		for _, e := range t.entries {
+			if e.State() == liveness.Held && e.Deadline().After(status.HoldUntil) {
+				status.HoldUntil = e.Deadline()
+			}
+		}
 	}
 	if failure := cmp.Or(trust.Failure, l.failure); failure != nil {
 		status.Health, status.LastError = domain.Unavailable, domain.Storable(failure.Error(), maxReportText)
@@ -44,15 +53,18 @@ func (t *Tracker) eachIn(state liveness.State, visit func(authority string)) {
 	}
 }
 
-// Describe fills in the trackers' part of a report, and adds to its Held. It returns false
-// if one has stopped.
-func Describe(trackers []*Tracker, report *domain.Report) bool {
+// Describe fills in the trackers' part of a report, and adds to its Held. A listing counts
+// as stalled after the given time. It returns false if a tracker has stopped.
+func Describe(trackers []*Tracker, stalledAfter time.Duration, report *domain.Report) bool {
 	var rejected []rejection
 	held, running := map[string]bool{}, true
 	for _, t := range trackers {
 		running = running && t.send(query(func() {
 			if _, hidden := t.backend.registry.(unconfigured); !hidden {
 				report.Backends = append(report.Backends, t.status())
+			}
+			if l := t.lister.running; l != nil && time.Since(l.startedAt) > stalledAfter {
+				report.StaleReason = fmt.Sprintf("a listing of %s has taken over %s", t.backend.registry.Address(), stalledAfter)
 			}
 			rejected = slices.AppendSeq(rejected, maps.Values(t.rejected))
 			t.eachIn(liveness.Held, func(authority string) { held[authority] = true })
@@ -67,8 +79,8 @@ func Describe(trackers []*Tracker, report *domain.Report) bool {
 	for _, authority := range report.Held {
 		held[authority] = true
 	}
-	report.Held, report.HeldCount = slices.Sorted(maps.Keys(held)), len(held)
-	report.Held = slices.Clone(report.Held[:min(len(held), domain.MaxListedRecords)])
+	sorted, listed := slices.Sorted(maps.Keys(held)), min(len(held), domain.MaxListedRecords)
+	report.Held, report.MoreHeld, report.HeldCount = sorted[:listed:listed], sorted[listed:], len(held)
 
 	slices.SortFunc(rejected, func(a, b rejection) int { return cmp.Or(cmp.Compare(a.Key, b.Key), a.Since.Compare(b.Since)) })
 	for _, r := range rejected {

@@ -19,6 +19,8 @@ type Forwarder struct {
 	// the deliveries that it has not.
 	Position atomic.Int64
 	Failures atomic.Uint64
+	// stuck is set while an event is not being taken.
+	stuck atomic.Pointer[domain.SinkError]
 }
 
 // delivery is a forwarder's work in one term.
@@ -83,22 +85,52 @@ func (d *delivery) follow(ctx context.Context, subscription *feed.Subscription) 
 	}
 }
 
-// deliver never gives up on a change, since the next must not overtake it.
+// deliver gives up on a change only at an operator's word, since the next must not overtake it.
 func (d *delivery) deliver(ctx context.Context, change domain.Change) error {
+	defer d.show(nil)
 	retry := pace.Backoff{Min: 500 * time.Millisecond, Max: time.Minute}
-	for ctx.Err() == nil {
+	for since := time.Now(); ; {
 		err := d.Sink.Deliver(ctx, change)
-		d.outage.Note(ctx, err)
-		if err == nil {
-			d.taken = change.Cursor
-			d.Position.Store(d.taken.Seq)
-			return nil
+		if d.outage.Note(ctx, err); err == nil {
+			break
 		}
 		d.Failures.Add(1)
 		d.saveProgress(ctx)
-		pace.Sleep(ctx, retry.Next())
+		d.show(&domain.SinkError{Sink: d.Sink.Name(), Event: change.Cursor, Error: domain.Storable(err.Error(), maxErrorText), Since: since})
+		wait := retry.Next()
+		if later, ok := errors.AsType[*ports.RetryLaterError](err); ok {
+			wait = max(wait, later.After)
+		}
+		if d.skippedWithin(ctx, wait, change.Cursor) {
+			d.outage.Log.Warn("an operator has skipped an event", "event", change.Cursor.String(), "authority", change.Authority)
+			break
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 	}
-	return ctx.Err()
+	d.taken = change.Cursor
+	d.Position.Store(d.taken.Seq)
+	return nil
+}
+
+func (d *delivery) show(stuck *domain.SinkError) {
+	if d.stuck.Swap(stuck) != stuck {
+		d.term.reporter.stale.Raise()
+	}
+}
+
+// skippedWithin waits for that long, unless an operator skips the event on any coordinator.
+func (d *delivery) skippedWithin(ctx context.Context, wait time.Duration, event domain.Cursor) bool {
+	progress, skippable := d.term.Database.(ports.SinkProgress)
+	for end := time.Now().Add(wait); time.Now().Before(end) && pace.Sleep(ctx, min(time.Until(end), time.Second)); {
+		if d.saveProgress(ctx); skippable {
+			if taken, _ := progress.Taken(ctx, d.Sink.Name(), event); taken { // a failure is as good as a no
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // saveProgress may fail: the next save covers it, and at worst changes come again.

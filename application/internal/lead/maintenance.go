@@ -3,6 +3,8 @@ package lead
 import (
 	"context"
 	"time"
+
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 )
 
 const (
@@ -29,10 +31,10 @@ func (t *term) repair(ctx context.Context) error {
 	return err
 }
 
+// keepPruning is not one of the tasks, since it may take long and the view does not depend on it.
 func (t *term) keepPruning(ctx context.Context) {
-	t.repeat(ctx, min(pruneEvery, t.Retention/4), "remove old events", func(ctx context.Context) error {
-		return t.leadership.Prune(ctx, time.Now().Add(-t.Retention))
-	})
+	outage := pace.Outage{Log: t.Log, Task: "remove old events"}
+	pace.Every(ctx, min(pruneEvery, t.Retention/4), func() { outage.Note(ctx, t.leadership.Prune(ctx, time.Now().Add(-t.Retention))) })
 }
 
 func (t *term) keepSharing(ctx context.Context) {

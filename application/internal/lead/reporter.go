@@ -15,7 +15,10 @@ import (
 
 const (
 	// reportEvery bounds what a storm of changes costs in reports.
-	reportEvery  = 200 * time.Millisecond
+	reportEvery = 200 * time.Millisecond
+	// pulseEvery is how often a report is made although nothing has changed. Making one
+	// takes an answer from every tracker, so it stops when one of them does.
+	pulseEvery   = 2 * time.Second
 	maxErrorText = 2048
 )
 
@@ -50,12 +53,7 @@ func (r *reporter) run(ctx context.Context) {
 	saving.Go(func() { r.keepSaving(ctx) })
 	for {
 		r.show()
-		if !pace.Wait(ctx, reportEvery, r.urgent) {
-			return
-		}
-		select {
-		case <-r.stale:
-		case <-ctx.Done():
+		if !pace.Wait(ctx, reportEvery, r.urgent) || !pace.Wait(ctx, pulseEvery-reportEvery, r.stale) {
 			return
 		}
 	}
@@ -64,13 +62,19 @@ func (r *reporter) run(ctx context.Context) {
 func (r *reporter) show() {
 	// The outcome is taken first, so that the rest is at least as new.
 	r.mu.Lock()
-	report := domain.Report{ServiceGroup: r.term.ServiceGroup, Refresh: r.refresh}
+	report := domain.Report{ServiceGroup: r.term.ServiceGroup, Refresh: r.refresh, PulseEvery: pulseEvery}
 	r.mu.Unlock()
 	report.WriteError = domain.Storable(r.term.queue.Problem(), maxErrorText)
+	report.StaleReason = domain.Storable(r.term.stalled(), maxErrorText)
+	for _, forwarder := range r.term.Forwarders {
+		if stuck := forwarder.stuck.Load(); stuck != nil {
+			report.SinkErrors = append(report.SinkErrors, *stuck)
+		}
+	}
 	if r.term.prober != nil {
 		report.Held = r.term.prober.Held()
 	}
-	if !discovery.Describe(r.term.trackers, &report) {
+	if !discovery.Describe(r.term.trackers, stalledAfter, &report) {
 		return
 	}
 	r.term.View.SetReport(report, r.term.queue.Len)
@@ -87,6 +91,7 @@ func (r *reporter) keepSaving(ctx context.Context) {
 	outage := pace.Outage{Log: r.term.Log, Task: "share the discovery status"}
 	var saved *domain.Report
 	var pulsed []time.Time
+	var pulsedAt time.Time
 	for {
 		select {
 		case <-r.unsaved:
@@ -99,10 +104,13 @@ func (r *reporter) keepSaving(ctx context.Context) {
 
 		substance, listedAt := withoutListingTimes(report)
 		var err error
-		if !reflect.DeepEqual(saved, &substance) {
+		switch {
+		case !reflect.DeepEqual(saved, &substance):
 			err = r.term.leadership.Remember(ctx, ports.Memo{Report: &report})
-		} else if !slices.Equal(pulsed, listedAt) {
+		case !slices.Equal(pulsed, listedAt) || time.Since(pulsedAt) >= pulseEvery/2:
 			err = r.term.leadership.Pulse(ctx, listedAt)
+		default:
+			continue
 		}
 		outage.Note(ctx, err)
 		if err != nil {
@@ -110,7 +118,7 @@ func (r *reporter) keepSaving(ctx context.Context) {
 			r.unsaved.Raise()
 			continue
 		}
-		saved, pulsed = &substance, listedAt
+		saved, pulsed, pulsedAt = &substance, listedAt, time.Now()
 	}
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/appproxy-discovery/rollcall/application/internal/commit"
 	"github.com/appproxy-discovery/rollcall/application/internal/discovery"
 	"github.com/appproxy-discovery/rollcall/application/internal/feed"
-	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/application/internal/probing"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
@@ -60,6 +59,7 @@ type term struct {
 	trackers   []*discovery.Tracker
 	reporter   *reporter
 	prober     *probing.Prober
+	tasks      tasks
 }
 
 // Run leads until ctx or the leadership ends, and says why.
@@ -87,7 +87,7 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 			return fmt.Errorf("save the new leader's state: %w", err)
 		}
 	}
-	heartbeats := &commit.Heartbeats{Database: config.Database, Interval: max(config.PollInterval, time.Second), Log: config.Log}
+	heartbeats := commit.NewHeartbeats(config.Database, max(config.PollInterval, time.Second), config.Log)
 	t.trackers = discovery.NewTrackers(slices.Concat(config.Backends, unconfigured), saved, discovery.Config{
 		PollInterval: config.PollInterval, StaleAfter: config.StaleAfter, MaxRecords: config.MaxRecords,
 		Queue: t.queue, Heartbeats: heartbeats, ClockAhead: clockAhead, Changed: t.reporter.stale.Raise,
@@ -182,10 +182,4 @@ func (t *term) compareWithConfig(saved *ports.LeaderState, head domain.Cursor) (
 	}
 	saved.Progress = progress
 	return unconfigured, memo
-}
-
-// repeat runs a task every interval, logging when it starts and stops failing.
-func (t *term) repeat(ctx context.Context, interval time.Duration, task string, run func(context.Context) error) {
-	outage := pace.Outage{Log: t.Log, Task: task}
-	pace.Every(ctx, interval, func() { outage.Note(ctx, run(ctx)) })
 }

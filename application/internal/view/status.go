@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -18,7 +17,7 @@ func (v *View) Status(ctx context.Context) domain.DiscoveryStatus {
 	status := domain.DiscoveryStatus{
 		Report: v.report, Census: v.counts, Leader: v.backlog != nil, DatabaseError: v.databaseError, Now: time.Now(),
 	}
-	status.WriteError = cmp.Or(v.electionError, status.WriteError)
+	status.WriteError, status.StaleReason = v.troubleLocked()
 	v.mu.Unlock()
 	if status.DatabaseError == "" && countErr != nil {
 		status.DatabaseError = countErr.Error()

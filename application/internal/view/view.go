@@ -6,6 +6,7 @@ package view
 import (
 	"context"
 	"log/slog"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -24,7 +25,9 @@ type View struct {
 	db       ports.Database
 	feed     *feed.Feed
 	outdated pace.Flag
-	log      *slog.Logger
+	// saveError is how the latest save of heartbeats ended.
+	saveError func() error
+	log       *slog.Logger
 	// requested rings when the board's tickets change, changed when the status may have.
 	requested, changed pace.Bell
 	// counting admits one count at a time.
@@ -35,6 +38,8 @@ type View struct {
 	report domain.Report
 	// reportVersion is that of the report last loaded; negative if it is our own.
 	reportVersion int64
+	// pulsedAt is the latest sign of the leader, and updatedAt the end of the latest Update.
+	pulsedAt, updatedAt time.Time
 	// backlog is set while this coordinator leads.
 	backlog       func() int
 	databaseError string
@@ -46,15 +51,16 @@ type View struct {
 }
 
 // New returns a view that also reads the board whenever outdated is raised.
-func New(db ports.Database, events *feed.Feed, outdated pace.Flag, log *slog.Logger) *View {
-	return &View{db: db, feed: events, outdated: outdated, log: log, counting: make(chan struct{}, 1)}
+func New(db ports.Database, events *feed.Feed, outdated pace.Flag, saveError func() error, log *slog.Logger) *View {
+	return &View{db: db, feed: events, outdated: outdated, saveError: saveError, updatedAt: time.Now(), log: log, counting: make(chan struct{}, 1)}
 }
 
 // Run follows the database until ctx ends.
 func (v *View) Run(ctx context.Context) {
-	var listening sync.WaitGroup
-	defer listening.Wait()
-	listening.Go(func() { v.listen(ctx) })
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	loops.Go(func() { v.listen(ctx) })
+	loops.Go(func() { v.keepJudging(ctx) })
 	for pace.Wait(ctx, pollEvery, v.outdated) {
 		_ = v.Update(ctx) // which has noted any failure
 	}
@@ -86,11 +92,13 @@ func (v *View) takePulse(listedAt []time.Time) {
 	if v.backlog != nil || len(listedAt) != len(v.report.Backends) {
 		return
 	}
-	v.report.Backends = slices.Clone(v.report.Backends)
+	v.pulsedAt, v.report.Backends = time.Now(), slices.Clone(v.report.Backends)
 	for i, at := range listedAt {
-		v.report.Backends[i].LastSuccessAt = at
+		if backend := &v.report.Backends[i]; !backend.LastSuccessAt.Equal(at) {
+			backend.LastSuccessAt = at
+			v.changed.Ring()
+		}
 	}
-	v.changed.Ring()
 }
 
 // Update reads the board and whatever it says has changed. Calls must not overlap.
@@ -123,7 +131,7 @@ func (v *View) take(ctx context.Context, board ports.Board) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.backlog == nil {
-		v.report, v.reportVersion = report, board.ReportVersion
+		v.report, v.reportVersion, v.pulsedAt = report, board.ReportVersion, time.Now()
 		v.changed.Ring()
 	}
 	return nil
@@ -137,7 +145,7 @@ func (v *View) NoteDatabase(err error) {
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	switch {
+	switch v.updatedAt = time.Now(); {
 	case text == v.databaseError:
 		return
 	case v.databaseError == "":
@@ -186,8 +194,10 @@ func (v *View) Report() (domain.Report, <-chan struct{}) {
 func (v *View) SetReport(report domain.Report, backlog func() int) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.report, v.backlog, v.reportVersion = report, backlog, -1
-	v.changed.Ring()
+	if v.backlog == nil || !reflect.DeepEqual(report, v.report) {
+		v.changed.Ring()
+	}
+	v.report, v.backlog, v.reportVersion, v.pulsedAt = report, backlog, -1, time.Now()
 }
 
 // StepDown goes back to the report in the database.

@@ -315,6 +315,10 @@ type Status struct {
 	ServerTime time.Time `json:"serverTime"`
 	// How many of those are `lostUnexpectedly`.
 	UnexpectedlyLostWorkers int `json:"unexpectedlyLostWorkers"`
+	// Set while the coordinators' own work fails or has stalled, so that the view may be out of date.
+	StaleReason *string `json:"staleReason"`
+	// The webhooks that are failing to take an event. All later events wait behind it.
+	WebhookErrors []WebhookError `json:"webhookErrors"`
 }
 
 // GetHealth returns Status.Health, and is useful for accessing the field via an interface.
@@ -374,6 +378,12 @@ func (v *Status) GetServerTime() time.Time { return v.ServerTime }
 // GetUnexpectedlyLostWorkers returns Status.UnexpectedlyLostWorkers, and is useful for accessing the field via an interface.
 func (v *Status) GetUnexpectedlyLostWorkers() int { return v.UnexpectedlyLostWorkers }
 
+// GetStaleReason returns Status.StaleReason, and is useful for accessing the field via an interface.
+func (v *Status) GetStaleReason() *string { return v.StaleReason }
+
+// GetWebhookErrors returns Status.WebhookErrors, and is useful for accessing the field via an interface.
+func (v *Status) GetWebhookErrors() []WebhookError { return v.WebhookErrors }
+
 // StatusBareRecordsBareRecord includes the requested fields of the GraphQL type BareRecord.
 // The GraphQL type's documentation follows.
 //
@@ -427,6 +437,33 @@ func (v *StatusRejectedRecordsRejectedRecord) GetAuthority() *string { return v.
 
 // GetReason returns StatusRejectedRecordsRejectedRecord.Reason, and is useful for accessing the field via an interface.
 func (v *StatusRejectedRecordsRejectedRecord) GetReason() string { return v.Reason }
+
+// WebhookError includes the requested fields of the GraphQL type WebhookError.
+// The GraphQL type's documentation follows.
+//
+// An event that a webhook is failing to take. It is tried again until it is taken, or skipped with `skipWebhookEvent`.
+type WebhookError struct {
+	// The webhook's host, and a digest of the rest of its URL.
+	Webhook string `json:"webhook"`
+	// The event's `cursor`.
+	EventCursor string `json:"eventCursor"`
+	// How the latest attempt failed.
+	Error string `json:"error"`
+	// When the present leader first tried it.
+	Since time.Time `json:"since"`
+}
+
+// GetWebhook returns WebhookError.Webhook, and is useful for accessing the field via an interface.
+func (v *WebhookError) GetWebhook() string { return v.Webhook }
+
+// GetEventCursor returns WebhookError.EventCursor, and is useful for accessing the field via an interface.
+func (v *WebhookError) GetEventCursor() string { return v.EventCursor }
+
+// GetError returns WebhookError.Error, and is useful for accessing the field via an interface.
+func (v *WebhookError) GetError() string { return v.Error }
+
+// GetSince returns WebhookError.Since, and is useful for accessing the field via an interface.
+func (v *WebhookError) GetSince() time.Time { return v.Since }
 
 // Worker includes the GraphQL fields of Worker requested by the fragment Worker.
 // The GraphQL type's documentation follows.
@@ -825,6 +862,18 @@ type __retireWorkerInput struct {
 
 // GetAuthority returns __retireWorkerInput.Authority, and is useful for accessing the field via an interface.
 func (v *__retireWorkerInput) GetAuthority() string { return v.Authority }
+
+// __skipWebhookEventInput is used internally by genqlient
+type __skipWebhookEventInput struct {
+	Webhook     string `json:"webhook"`
+	EventCursor string `json:"eventCursor"`
+}
+
+// GetWebhook returns __skipWebhookEventInput.Webhook, and is useful for accessing the field via an interface.
+func (v *__skipWebhookEventInput) GetWebhook() string { return v.Webhook }
+
+// GetEventCursor returns __skipWebhookEventInput.EventCursor, and is useful for accessing the field via an interface.
+func (v *__skipWebhookEventInput) GetEventCursor() string { return v.EventCursor }
 
 // __uncordonWorkerInput is used internally by genqlient
 type __uncordonWorkerInput struct {
@@ -1286,6 +1335,12 @@ func (v *getStatusDiscoveryStatus) GetUnexpectedlyLostWorkers() int {
 	return v.Status.UnexpectedlyLostWorkers
 }
 
+// GetStaleReason returns getStatusDiscoveryStatus.StaleReason, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetStaleReason() *string { return v.Status.StaleReason }
+
+// GetWebhookErrors returns getStatusDiscoveryStatus.WebhookErrors, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetWebhookErrors() []WebhookError { return v.Status.WebhookErrors }
+
 func (v *getStatusDiscoveryStatus) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -1349,6 +1404,10 @@ type __premarshalgetStatusDiscoveryStatus struct {
 	ServerTime time.Time `json:"serverTime"`
 
 	UnexpectedlyLostWorkers int `json:"unexpectedlyLostWorkers"`
+
+	StaleReason *string `json:"staleReason"`
+
+	WebhookErrors []WebhookError `json:"webhookErrors"`
 }
 
 func (v *getStatusDiscoveryStatus) MarshalJSON() ([]byte, error) {
@@ -1381,6 +1440,8 @@ func (v *getStatusDiscoveryStatus) __premarshalJSON() (*__premarshalgetStatusDis
 	retval.LastSyncAt = v.Status.LastSyncAt
 	retval.ServerTime = v.Status.ServerTime
 	retval.UnexpectedlyLostWorkers = v.Status.UnexpectedlyLostWorkers
+	retval.StaleReason = v.Status.StaleReason
+	retval.WebhookErrors = v.Status.WebhookErrors
 	return &retval, nil
 }
 
@@ -1823,6 +1884,248 @@ func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) __premarshalJSON() (
 	retval.CreatedAt = v.Worker.CreatedAt
 	retval.UpdatedAt = v.Worker.UpdatedAt
 	retval.LostUnexpectedly = v.Worker.LostUnexpectedly
+	return &retval, nil
+}
+
+// skipWebhookEventResponse is returned by skipWebhookEvent on success.
+type skipWebhookEventResponse struct {
+	// Makes a webhook go on without the event that it is failing to take. The event stays in the history.
+	SkipWebhookEvent skipWebhookEventSkipWebhookEventSkipWebhookEventPayload `json:"skipWebhookEvent"`
+}
+
+// GetSkipWebhookEvent returns skipWebhookEventResponse.SkipWebhookEvent, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventResponse) GetSkipWebhookEvent() skipWebhookEventSkipWebhookEventSkipWebhookEventPayload {
+	return v.SkipWebhookEvent
+}
+
+// skipWebhookEventSkipWebhookEventSkipWebhookEventPayload includes the requested fields of the GraphQL type SkipWebhookEventPayload.
+// The GraphQL type's documentation follows.
+//
+// The result of `skipWebhookEvent`.
+type skipWebhookEventSkipWebhookEventSkipWebhookEventPayload struct {
+	// The status once the webhook has moved on.
+	Status skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus `json:"status"`
+}
+
+// GetStatus returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayload.Status, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayload) GetStatus() skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus {
+	return v.Status
+}
+
+// skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus includes the requested fields of the GraphQL type DiscoveryStatus.
+// The GraphQL type's documentation follows.
+//
+// Whether the coordinator's view of the fleet can be trusted now.
+type skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus struct {
+	Status `json:"-"`
+}
+
+// GetHealth returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.Health, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetHealth() string {
+	return v.Status.Health
+}
+
+// GetServiceGroup returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.ServiceGroup, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetServiceGroup() string {
+	return v.Status.ServiceGroup
+}
+
+// GetBackends returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.Backends, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetBackends() []Backend {
+	return v.Status.Backends
+}
+
+// GetAliveWorkers returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.AliveWorkers, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetAliveWorkers() int {
+	return v.Status.AliveWorkers
+}
+
+// GetLostWorkers returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.LostWorkers, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetLostWorkers() int {
+	return v.Status.LostWorkers
+}
+
+// GetTerminatedWorkers returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.TerminatedWorkers, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetTerminatedWorkers() int {
+	return v.Status.TerminatedWorkers
+}
+
+// GetCordonedWorkers returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.CordonedWorkers, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetCordonedWorkers() int {
+	return v.Status.CordonedWorkers
+}
+
+// GetHeldWorkers returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.HeldWorkers, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetHeldWorkers() int {
+	return v.Status.HeldWorkers
+}
+
+// GetRejectedRecords returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.RejectedRecords, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetRejectedRecords() []StatusRejectedRecordsRejectedRecord {
+	return v.Status.RejectedRecords
+}
+
+// GetRejectedRecordCount returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.RejectedRecordCount, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetRejectedRecordCount() int {
+	return v.Status.RejectedRecordCount
+}
+
+// GetBareRecords returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.BareRecords, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetBareRecords() []StatusBareRecordsBareRecord {
+	return v.Status.BareRecords
+}
+
+// GetBareRecordCount returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.BareRecordCount, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetBareRecordCount() int {
+	return v.Status.BareRecordCount
+}
+
+// GetMigration returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.Migration, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetMigration() Migration {
+	return v.Status.Migration
+}
+
+// GetLeader returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.Leader, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetLeader() bool {
+	return v.Status.Leader
+}
+
+// GetDatabaseError returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.DatabaseError, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetDatabaseError() *string {
+	return v.Status.DatabaseError
+}
+
+// GetWriteError returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.WriteError, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetWriteError() *string {
+	return v.Status.WriteError
+}
+
+// GetLastSyncAt returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.LastSyncAt, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetLastSyncAt() *time.Time {
+	return v.Status.LastSyncAt
+}
+
+// GetServerTime returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.ServerTime, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetServerTime() time.Time {
+	return v.Status.ServerTime
+}
+
+// GetUnexpectedlyLostWorkers returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.UnexpectedlyLostWorkers, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetUnexpectedlyLostWorkers() int {
+	return v.Status.UnexpectedlyLostWorkers
+}
+
+// GetStaleReason returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.StaleReason, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetStaleReason() *string {
+	return v.Status.StaleReason
+}
+
+// GetWebhookErrors returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.WebhookErrors, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetWebhookErrors() []WebhookError {
+	return v.Status.WebhookErrors
+}
+
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) UnmarshalJSON(b []byte) error {
+
+	if string(b) == "null" {
+		return nil
+	}
+
+	var firstPass struct {
+		*skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus
+		graphql.NoUnmarshalJSON
+	}
+	firstPass.skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus = v
+
+	err := json.Unmarshal(b, &firstPass)
+	if err != nil {
+		return err
+	}
+
+	err = json.Unmarshal(
+		b, &v.Status)
+	if err != nil {
+		return err
+	}
+	return nil
+}
+
+type __premarshalskipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus struct {
+	Health string `json:"health"`
+
+	ServiceGroup string `json:"serviceGroup"`
+
+	Backends []Backend `json:"backends"`
+
+	AliveWorkers int `json:"aliveWorkers"`
+
+	LostWorkers int `json:"lostWorkers"`
+
+	TerminatedWorkers int `json:"terminatedWorkers"`
+
+	CordonedWorkers int `json:"cordonedWorkers"`
+
+	HeldWorkers int `json:"heldWorkers"`
+
+	RejectedRecords []StatusRejectedRecordsRejectedRecord `json:"rejectedRecords"`
+
+	RejectedRecordCount int `json:"rejectedRecordCount"`
+
+	BareRecords []StatusBareRecordsBareRecord `json:"bareRecords"`
+
+	BareRecordCount int `json:"bareRecordCount"`
+
+	Migration Migration `json:"migration"`
+
+	Leader bool `json:"leader"`
+
+	DatabaseError *string `json:"databaseError"`
+
+	WriteError *string `json:"writeError"`
+
+	LastSyncAt *time.Time `json:"lastSyncAt"`
+
+	ServerTime time.Time `json:"serverTime"`
+
+	UnexpectedlyLostWorkers int `json:"unexpectedlyLostWorkers"`
+
+	StaleReason *string `json:"staleReason"`
+
+	WebhookErrors []WebhookError `json:"webhookErrors"`
+}
+
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) MarshalJSON() ([]byte, error) {
+	premarshaled, err := v.__premarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(premarshaled)
+}
+
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) __premarshalJSON() (*__premarshalskipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus, error) {
+	var retval __premarshalskipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus
+
+	retval.Health = v.Status.Health
+	retval.ServiceGroup = v.Status.ServiceGroup
+	retval.Backends = v.Status.Backends
+	retval.AliveWorkers = v.Status.AliveWorkers
+	retval.LostWorkers = v.Status.LostWorkers
+	retval.TerminatedWorkers = v.Status.TerminatedWorkers
+	retval.CordonedWorkers = v.Status.CordonedWorkers
+	retval.HeldWorkers = v.Status.HeldWorkers
+	retval.RejectedRecords = v.Status.RejectedRecords
+	retval.RejectedRecordCount = v.Status.RejectedRecordCount
+	retval.BareRecords = v.Status.BareRecords
+	retval.BareRecordCount = v.Status.BareRecordCount
+	retval.Migration = v.Status.Migration
+	retval.Leader = v.Status.Leader
+	retval.DatabaseError = v.Status.DatabaseError
+	retval.WriteError = v.Status.WriteError
+	retval.LastSyncAt = v.Status.LastSyncAt
+	retval.ServerTime = v.Status.ServerTime
+	retval.UnexpectedlyLostWorkers = v.Status.UnexpectedlyLostWorkers
+	retval.StaleReason = v.Status.StaleReason
+	retval.WebhookErrors = v.Status.WebhookErrors
 	return &retval, nil
 }
 
@@ -2530,6 +2833,13 @@ fragment Status on DiscoveryStatus {
 	lastSyncAt
 	serverTime
 	unexpectedlyLostWorkers
+	staleReason
+	webhookErrors {
+		webhook
+		eventCursor
+		error
+		since
+	}
 }
 `
 
@@ -2864,6 +3174,13 @@ fragment Status on DiscoveryStatus {
 	lastSyncAt
 	serverTime
 	unexpectedlyLostWorkers
+	staleReason
+	webhookErrors {
+		webhook
+		eventCursor
+		error
+		since
+	}
 }
 `
 
@@ -2972,6 +3289,102 @@ func retireWorker(
 	}
 
 	data_ = &retireWorkerResponse{}
+	resp_ := &graphql.Response{Data: data_}
+
+	err_ = client_.MakeRequest(
+		ctx_,
+		req_,
+		resp_,
+	)
+
+	return data_, err_
+}
+
+// The mutation executed by skipWebhookEvent.
+const skipWebhookEvent_Operation = `
+mutation skipWebhookEvent ($webhook: String!, $eventCursor: String!) {
+	skipWebhookEvent(webhook: $webhook, eventCursor: $eventCursor) {
+		status {
+			... Status
+		}
+	}
+}
+fragment Status on DiscoveryStatus {
+	health
+	serviceGroup
+	backends {
+		source
+		address
+		health
+		records
+		lastSuccessAt
+		lastError
+		hints
+		hold {
+			reason
+			until
+		}
+	}
+	aliveWorkers
+	lostWorkers
+	terminatedWorkers
+	cordonedWorkers
+	heldWorkers
+	rejectedRecords {
+		source
+		key
+		authority
+		reason
+	}
+	rejectedRecordCount
+	bareRecords {
+		source
+		key
+		authority
+		advice
+	}
+	bareRecordCount
+	migration {
+		phase
+		nextPhase
+		nextPhaseSafe
+		directOnlyWorkers
+		discoveredOnlyWorkers
+		bothWorkers
+		mirroredWorkers
+	}
+	leader
+	databaseError
+	writeError
+	lastSyncAt
+	serverTime
+	unexpectedlyLostWorkers
+	staleReason
+	webhookErrors {
+		webhook
+		eventCursor
+		error
+		since
+	}
+}
+`
+
+func skipWebhookEvent(
+	ctx_ context.Context,
+	client_ graphql.Client,
+	webhook string,
+	eventCursor string,
+) (data_ *skipWebhookEventResponse, err_ error) {
+	req_ := &graphql.Request{
+		OpName: "skipWebhookEvent",
+		Query:  skipWebhookEvent_Operation,
+		Variables: &__skipWebhookEventInput{
+			Webhook:     webhook,
+			EventCursor: eventCursor,
+		},
+	}
+
+	data_ = &skipWebhookEventResponse{}
 	resp_ := &graphql.Response{Data: data_}
 
 	err_ = client_.MakeRequest(

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// withKnownFields runs a generated operation, and runs it again without each scalar
+// withKnownFields runs a generated operation, and runs it again without each
 // field that a coordinator of an earlier release does not know. Such a field stays zero.
 // A mutation is safe to repeat here, since what fails validation is not executed.
 func withKnownFields(query string, run func(query string) error) error {
@@ -19,12 +19,20 @@ func withKnownFields(query string, run func(query string) error) error {
 		if !ok || len(answer.Locations) == 0 {
 			return err
 		}
-		// genqlient gives each field a line of its own.
+		// genqlient gives each field a line of its own, and indents those within it.
 		lines, i := strings.Split(query, "\n"), answer.Locations[0].Line-1
-		if i < 0 || i >= len(lines) || !strings.HasPrefix(answer.Message, `Cannot query field "`+strings.TrimSpace(lines[i])+`"`) {
+		if i < 0 || i >= len(lines) {
 			return err
 		}
-		query = strings.Join(slices.Delete(lines, i, i+1), "\n")
+		field, isObject := strings.CutSuffix(lines[i], " {")
+		name, end := strings.TrimSpace(field), i
+		if !strings.HasPrefix(answer.Message, `Cannot query field "`+name+`"`) {
+			return err
+		}
+		if isObject {
+			end += slices.Index(lines[i:], strings.TrimSuffix(field, name)+"}")
+		}
+		query = strings.Join(slices.Delete(lines, i, end+1), "\n")
 	}
 }
 

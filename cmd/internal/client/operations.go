@@ -80,3 +80,8 @@ func (c *Client) Retire(ctx context.Context, authority string) (Worker, error) {
 	data, err := retireWorker(ctx, c, authority)
 	return data.RetireWorker.Worker.Worker, err
 }
+
+func (c *Client) SkipWebhookEvent(ctx context.Context, webhook, eventCursor string) (Status, error) {
+	data, err := skipWebhookEvent(ctx, c, webhook, eventCursor)
+	return data.SkipWebhookEvent.Status.Status, err
+}

@@ -51,6 +51,7 @@ type MutationResolver interface {
 	CordonWorker(ctx context.Context, authority string, reason string, expiresAt *time.Time) (*model.CordonWorkerPayload, error)
 	UncordonWorker(ctx context.Context, authority string) (*model.UncordonWorkerPayload, error)
 	RetireWorker(ctx context.Context, authority string) (*model.RetireWorkerPayload, error)
+	SkipWebhookEvent(ctx context.Context, webhook string, eventCursor string) (*model.SkipWebhookEventPayload, error)
 }
 type QueryResolver interface {
 	Node(ctx context.Context, id string) (model.Node, error)
@@ -284,6 +285,10 @@ type DiscoveryStatus {
   databaseError: String
   "Set while changes cannot be saved."
   writeError: String
+  "Set while the coordinators' own work fails or has stalled, so that the view may be out of date."
+  staleReason: String
+  "The webhooks that are failing to take an event. All later events wait behind it."
+  webhookErrors: [WebhookError!]!
   "The latest complete listing of any backend; null before the first."
   lastSyncAt: DateTime
   "The answering coordinator's clock, against which to measure the age of other times."
@@ -294,7 +299,7 @@ type DiscoveryStatus {
 enum DiscoveryHealth {
   "It is current."
   HEALTHY
-  "Part of it is stale, or held."
+  "Part of it is stale or held, or a webhook is not getting its events."
   DEGRADED
   "It is the last one known."
   UNAVAILABLE
@@ -328,6 +333,18 @@ type DiscoveryHold {
   reason: String!
   "When the hold ends."
   until: DateTime!
+}
+
+"An event that a webhook is failing to take. It is tried again until it is taken, or skipped with ` + "`" + `skipWebhookEvent` + "`" + `."
+type WebhookError {
+  "The webhook's host, and a digest of the rest of its URL."
+  webhook: String!
+  "The event's ` + "`" + `cursor` + "`" + `."
+  eventCursor: String!
+  "How the latest attempt failed."
+  error: String!
+  "When the present leader first tried it."
+  since: DateTime!
 }
 
 "A record that cannot be used. It affects no other."
@@ -641,6 +658,20 @@ type Mutation {
 
   "Makes a worker TERMINATED. Only an instance that starts afterwards brings it back."
   retireWorker("The worker's authority." authority: String!): RetireWorkerPayload!
+
+  "Makes a webhook go on without the event that it is failing to take. The event stays in the history."
+  skipWebhookEvent(
+    "The webhook, as in ` + "`" + `discoveryStatus.webhookErrors` + "`" + `."
+    webhook: String!
+    "The event, as given there."
+    eventCursor: String!
+  ): SkipWebhookEventPayload!
+}
+
+"The result of ` + "`" + `skipWebhookEvent` + "`" + `."
+type SkipWebhookEventPayload {
+  "The status once the webhook has moved on."
+  status: DiscoveryStatus!
 }
 
 "Live streams. Events arrive in order, with no gap and no repeat, or the stream ends with an error."
@@ -1140,6 +1171,10 @@ func (ec *executionContext) childFields_DiscoveryStatus(ctx context.Context, fie
 		return ec.fieldContext_DiscoveryStatus_databaseError(ctx, field)
 	case "writeError":
 		return ec.fieldContext_DiscoveryStatus_writeError(ctx, field)
+	case "staleReason":
+		return ec.fieldContext_DiscoveryStatus_staleReason(ctx, field)
+	case "webhookErrors":
+		return ec.fieldContext_DiscoveryStatus_webhookErrors(ctx, field)
 	case "lastSyncAt":
 		return ec.fieldContext_DiscoveryStatus_lastSyncAt(ctx, field)
 	case "serverTime":
@@ -1226,12 +1261,34 @@ func (ec *executionContext) childFields_RetireWorkerPayload(ctx context.Context,
 	return nil, fmt.Errorf("no field named %q was found under type RetireWorkerPayload", field.Name)
 }
 
+func (ec *executionContext) childFields_SkipWebhookEventPayload(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "status":
+		return ec.fieldContext_SkipWebhookEventPayload_status(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type SkipWebhookEventPayload", field.Name)
+}
+
 func (ec *executionContext) childFields_UncordonWorkerPayload(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "worker":
 		return ec.fieldContext_UncordonWorkerPayload_worker(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type UncordonWorkerPayload", field.Name)
+}
+
+func (ec *executionContext) childFields_WebhookError(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "webhook":
+		return ec.fieldContext_WebhookError_webhook(ctx, field)
+	case "eventCursor":
+		return ec.fieldContext_WebhookError_eventCursor(ctx, field)
+	case "error":
+		return ec.fieldContext_WebhookError_error(ctx, field)
+	case "since":
+		return ec.fieldContext_WebhookError_since(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type WebhookError", field.Name)
 }
 
 func (ec *executionContext) childFields_Worker(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -1709,6 +1766,28 @@ func (ec *executionContext) field_Mutation_retireWorker_args(ctx context.Context
 		return nil, err
 	}
 	args["authority"] = arg0
+	return args, nil
+}
+
+func (ec *executionContext) field_Mutation_skipWebhookEvent_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "webhook",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["webhook"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "eventCursor",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["eventCursor"] = arg1
 	return args, nil
 }
 
@@ -3151,6 +3230,61 @@ func (ec *executionContext) fieldContext_DiscoveryStatus_writeError(_ context.Co
 	return graphql.NewScalarFieldContext("DiscoveryStatus", field, false, false, "String")
 }
 
+func (ec *executionContext) _DiscoveryStatus_staleReason(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_DiscoveryStatus_staleReason(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.StaleReason, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_DiscoveryStatus_staleReason(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("DiscoveryStatus", field, false, false, "String")
+}
+
+func (ec *executionContext) _DiscoveryStatus_webhookErrors(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_DiscoveryStatus_webhookErrors(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.WebhookErrors, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []model.WebhookError) graphql.Marshaler {
+			return ec.marshalNWebhookError2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWebhookErrorᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_DiscoveryStatus_webhookErrors(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "DiscoveryStatus",
+		Field:      field,
+		IsMethod:   false,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_WebhookError(ctx, field)
+		},
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _DiscoveryStatus_lastSyncAt(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -3413,6 +3547,50 @@ func (ec *executionContext) fieldContext_Mutation_retireWorker(ctx context.Conte
 	}()
 	ctx = graphql.WithFieldContext(ctx, fc)
 	if fc.Args, err = ec.field_Mutation_retireWorker_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Mutation_skipWebhookEvent(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Mutation_skipWebhookEvent(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Mutation().SkipWebhookEvent(ctx, fc.Args["webhook"].(string), fc.Args["eventCursor"].(string))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *model.SkipWebhookEventPayload) graphql.Marshaler {
+			return ec.marshalNSkipWebhookEventPayload2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐSkipWebhookEventPayload(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Mutation_skipWebhookEvent(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Mutation",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_SkipWebhookEventPayload(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Mutation_skipWebhookEvent_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
 		ec.Error(ctx, err)
 		return fc, err
 	}
@@ -4222,6 +4400,38 @@ func (ec *executionContext) fieldContext_RetireWorkerPayload_worker(_ context.Co
 	return fc, nil
 }
 
+func (ec *executionContext) _SkipWebhookEventPayload_status(ctx context.Context, field graphql.CollectedField, obj *model.SkipWebhookEventPayload) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_SkipWebhookEventPayload_status(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Status, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v model.DiscoveryStatus) graphql.Marshaler {
+			return ec.marshalNDiscoveryStatus2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐDiscoveryStatus(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_SkipWebhookEventPayload_status(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "SkipWebhookEventPayload",
+		Field:      field,
+		IsMethod:   false,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_DiscoveryStatus(ctx, field)
+		},
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _Subscription_workerStatusChanged(ctx context.Context, field graphql.CollectedField) (ret func(ctx context.Context) graphql.Marshaler) {
 	return graphql.ResolveFieldStream(
 		ctx,
@@ -4416,6 +4626,98 @@ func (ec *executionContext) fieldContext_UncordonWorkerPayload_worker(_ context.
 		},
 	}
 	return fc, nil
+}
+
+func (ec *executionContext) _WebhookError_webhook(ctx context.Context, field graphql.CollectedField, obj *model.WebhookError) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WebhookError_webhook(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Webhook, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_WebhookError_webhook(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WebhookError", field, false, false, "String")
+}
+
+func (ec *executionContext) _WebhookError_eventCursor(ctx context.Context, field graphql.CollectedField, obj *model.WebhookError) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WebhookError_eventCursor(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.EventCursor, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_WebhookError_eventCursor(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WebhookError", field, false, false, "String")
+}
+
+func (ec *executionContext) _WebhookError_error(ctx context.Context, field graphql.CollectedField, obj *model.WebhookError) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WebhookError_error(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Error, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNString2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_WebhookError_error(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WebhookError", field, false, false, "String")
+}
+
+func (ec *executionContext) _WebhookError_since(ctx context.Context, field graphql.CollectedField, obj *model.WebhookError) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WebhookError_since(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Since, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v time.Time) graphql.Marshaler {
+			return ec.marshalNDateTime2timeᚐTime(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_WebhookError_since(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WebhookError", field, false, false, "DateTime")
 }
 
 func (ec *executionContext) _Worker_id(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
@@ -8767,6 +9069,16 @@ func (ec *executionContext) _DiscoveryStatus(ctx context.Context, sel ast.Select
 			if out.Values[i] == graphql.RequiredNull {
 				out.Invalids++
 			}
+		case "staleReason":
+			out.Values[i] = ec._DiscoveryStatus_staleReason(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "webhookErrors":
+			out.Values[i] = ec._DiscoveryStatus_webhookErrors(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
 		case "lastSyncAt":
 			out.Values[i] = ec._DiscoveryStatus_lastSyncAt(ctx, field, obj)
 			if out.Values[i] == graphql.RequiredNull {
@@ -8875,6 +9187,13 @@ func (ec *executionContext) _Mutation(ctx context.Context, sel ast.SelectionSet)
 		case "retireWorker":
 			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
 				return ec._Mutation_retireWorker(ctx, field)
+			})
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "skipWebhookEvent":
+			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
+				return ec._Mutation_skipWebhookEvent(ctx, field)
 			})
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
@@ -9223,6 +9542,39 @@ func (ec *executionContext) _RetireWorkerPayload(ctx context.Context, sel ast.Se
 	return out
 }
 
+var skipWebhookEventPayloadImplementors = []string{"SkipWebhookEventPayload"}
+
+func (ec *executionContext) _SkipWebhookEventPayload(ctx context.Context, sel ast.SelectionSet, obj *model.SkipWebhookEventPayload) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, skipWebhookEventPayloadImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("SkipWebhookEventPayload")
+		case "status":
+			out.Values[i] = ec._SkipWebhookEventPayload_status(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
 var subscriptionImplementors = []string{"Subscription"}
 
 func (ec *executionContext) _Subscription(ctx context.Context, sel ast.SelectionSet) func(ctx context.Context) graphql.Marshaler {
@@ -9262,6 +9614,54 @@ func (ec *executionContext) _UncordonWorkerPayload(ctx context.Context, sel ast.
 			out.Values[i] = graphql.MarshalString("UncordonWorkerPayload")
 		case "worker":
 			out.Values[i] = ec._UncordonWorkerPayload_worker(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
+var webhookErrorImplementors = []string{"WebhookError"}
+
+func (ec *executionContext) _WebhookError(ctx context.Context, sel ast.SelectionSet, obj *model.WebhookError) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, webhookErrorImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("WebhookError")
+		case "webhook":
+			out.Values[i] = ec._WebhookError_webhook(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "eventCursor":
+			out.Values[i] = ec._WebhookError_eventCursor(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "error":
+			out.Values[i] = ec._WebhookError_error(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "since":
+			out.Values[i] = ec._WebhookError_since(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
@@ -10939,6 +11339,14 @@ func (ec *executionContext) marshalNRetireWorkerPayload2ᚖgithubᚗcomᚋapppro
 	return ec._RetireWorkerPayload(ctx, sel, v)
 }
 
+func (ec *executionContext) marshalNSkipWebhookEventPayload2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐSkipWebhookEventPayload(ctx context.Context, sel ast.SelectionSet, v *model.SkipWebhookEventPayload) graphql.Marshaler {
+	if v == nil {
+		graphql.AddInvalidNullError(ctx, "SkipWebhookEventPayload!")
+		return graphql.Null
+	}
+	return ec._SkipWebhookEventPayload(ctx, sel, v)
+}
+
 func (ec *executionContext) unmarshalNStatusChangeReason2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐReason(ctx context.Context, v any) (domain.Reason, error) {
 	res, err := model.UnmarshalStatusChangeReason(v)
 	return res, graphql.ErrorOnPath(ctx, err)
@@ -11046,6 +11454,26 @@ func (ec *executionContext) marshalNUncordonWorkerPayload2ᚖgithubᚗcomᚋappp
 		return graphql.Null
 	}
 	return ec._UncordonWorkerPayload(ctx, sel, v)
+}
+
+func (ec *executionContext) marshalNWebhookError2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWebhookError(ctx context.Context, sel ast.SelectionSet, v model.WebhookError) graphql.Marshaler {
+	return ec._WebhookError(ctx, sel, &v)
+}
+
+func (ec *executionContext) marshalNWebhookError2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWebhookErrorᚄ(ctx context.Context, sel ast.SelectionSet, v []model.WebhookError) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+		fc := graphql.GetFieldContext(ctx)
+		fc.Result = &v[i]
+		return ec.marshalNWebhookError2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWebhookError(ctx, sel, v[i])
+	})
+
+	for _, e := range ret {
+		if e == graphql.Null {
+			return graphql.Null
+		}
+	}
+
+	return ret
 }
 
 func (ec *executionContext) marshalNWorker2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorker(ctx context.Context, sel ast.SelectionSet, v model.Worker) graphql.Marshaler {

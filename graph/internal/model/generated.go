@@ -108,6 +108,10 @@ type DiscoveryStatus struct {
 	DatabaseError *string `json:"databaseError,omitempty"`
 	// Set while changes cannot be saved.
 	WriteError *string `json:"writeError,omitempty"`
+	// Set while the coordinators' own work fails or has stalled, so that the view may be out of date.
+	StaleReason *string `json:"staleReason,omitempty"`
+	// The webhooks that are failing to take an event. All later events wait behind it.
+	WebhookErrors []WebhookError `json:"webhookErrors"`
 	// The latest complete listing of any backend; null before the first.
 	LastSyncAt *time.Time `json:"lastSyncAt,omitempty"`
 	// The answering coordinator's clock, against which to measure the age of other times.
@@ -172,10 +176,28 @@ type RetireWorkerPayload struct {
 	Worker Worker `json:"worker"`
 }
 
+// The result of `skipWebhookEvent`.
+type SkipWebhookEventPayload struct {
+	// The status once the webhook has moved on.
+	Status DiscoveryStatus `json:"status"`
+}
+
 // The answer to `uncordonWorker`.
 type UncordonWorkerPayload struct {
 	// The worker, now without a cordon.
 	Worker Worker `json:"worker"`
+}
+
+// An event that a webhook is failing to take. It is tried again until it is taken, or skipped with `skipWebhookEvent`.
+type WebhookError struct {
+	// The webhook's host, and a digest of the rest of its URL.
+	Webhook string `json:"webhook"`
+	// The event's `cursor`.
+	EventCursor string `json:"eventCursor"`
+	// How the latest attempt failed.
+	Error string `json:"error"`
+	// When the present leader first tried it.
+	Since time.Time `json:"since"`
 }
 
 // An event of any kind, with its worker.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/graph/internal/model"
 )
 
@@ -42,4 +43,15 @@ func (m mutations) RetireWorker(ctx context.Context, authority string) (*model.R
 		return nil, err
 	}
 	return &model.RetireWorkerPayload{Worker: loneWorker(m.coordinator, worker)}, nil
+}
+
+func (m mutations) SkipWebhookEvent(ctx context.Context, webhook, eventCursor string) (*model.SkipWebhookEventPayload, error) {
+	event, err := domain.ParseCursor("eventCursor", eventCursor)
+	if err == nil {
+		err = m.coordinator.SkipEvent(ctx, webhook, event)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &model.SkipWebhookEventPayload{Status: statusModel(m.coordinator.Status(ctx))}, nil
 }

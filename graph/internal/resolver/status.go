@@ -33,8 +33,12 @@ func statusModel(s domain.DiscoveryStatus) model.DiscoveryStatus {
 		Leader:        s.Leader,
 		DatabaseError: optional(s.DatabaseError),
 		WriteError:    optional(s.WriteError),
-		LastSyncAt:    optional(s.LastSyncAt),
-		ServerTime:    s.Now,
+		StaleReason:   optional(s.StaleReason),
+		WebhookErrors: convert(s.SinkErrors, func(e domain.SinkError) model.WebhookError {
+			return model.WebhookError{Webhook: e.Sink, EventCursor: e.Event.String(), Error: e.Error, Since: e.Since}
+		}),
+		LastSyncAt: optional(s.LastSyncAt),
+		ServerTime: s.Now,
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/adapters/redis"
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/discovery"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/terminal"
@@ -37,6 +38,22 @@ func (e *exam) checkBackends(ctx context.Context) {
 		} else {
 			e.checkRecords(survey)
 		}
+	}
+	for _, registry := range e.registries {
+		if server, isRedis := registry.(*redis.Registry); isRedis {
+			e.checkConnections(ctx, server)
+		}
+	}
+}
+
+// checkConnections leaves a failure to the listing, which has reported it.
+func (e *exam) checkConnections(ctx context.Context, server *redis.Registry) {
+	switch used, limit, err := server.Connections(ctx); {
+	case err != nil || limit == 0:
+	case used > limit*3/4:
+		e.add(warn, "backend", "%s has %d of the %d connections that it allows, and each worker needs two. Raise its maxclients.", server.Address(), used, limit)
+	default:
+		e.add(ok, "backend", "%s has connections left for %s.", server.Address(), terminal.Count((limit-used)/2, "more worker"))
 	}
 }
 

@@ -36,6 +36,12 @@ func (e *exam) checkCoordinator(ctx context.Context, api *client.Client) {
 	if status.WriteError != nil {
 		e.add(fail, "coordinator", "It cannot save changes: %s", *status.WriteError)
 	}
+	if status.StaleReason != nil {
+		e.add(fail, "coordinator", "Its view may be out of date: %s", *status.StaleReason)
+	}
+	for _, stuck := range status.WebhookErrors {
+		e.add(fail, "coordinator", "A webhook has been %s", operate.WebhookAdvice(stuck, status.ServerTime))
+	}
 	e.checkItsBackends(status)
 	e.checkItsWorkers(ctx)
 }

@@ -41,7 +41,7 @@ func (e *exam) checkDatabase(ctx context.Context) {
 		e.add(ok, "database", "%s answers. Its workers table is %s's, and no migration is due.", db.Server, db.Owner)
 	}
 	e.checkClock("database", db.Now, began)
-	e.previewSync(ctx, config, db.Protocols, vouched)
+	e.previewSync(ctx, config, db, vouched)
 }
 
 // checkLiveness returns the workers that heartbeat to Backend.AI's coordinator.

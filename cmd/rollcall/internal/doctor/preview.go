@@ -16,7 +16,7 @@ import (
 )
 
 // previewSync runs the real reconciliation on the surveys, and saves nothing.
-func (e *exam) previewSync(ctx context.Context, config bunstore.Config, protocols []domain.Protocol, vouched map[string]bool) {
+func (e *exam) previewSync(ctx context.Context, config bunstore.Config, db bunstore.Inspection, vouched map[string]bool) {
 	if len(e.surveys) == 0 && !e.Attach || slices.ContainsFunc(e.surveys, func(s application.RegistrySurvey) bool { return s.Err != nil }) {
 		e.add(skipped, "sync", "A preview needs a listing of every backend.")
 		return
@@ -28,6 +28,12 @@ func (e *exam) previewSync(ctx context.Context, config bunstore.Config, protocol
 	}
 	e.Close(database)
 	found := e.listing()
+	if db.HasLeader {
+		if found.leader, err = database.PeekReport(ctx); err != nil {
+			e.add(fail, "sync", "%v", err)
+			return
+		}
+	}
 	previews, err := database.Preview(ctx, slices.Collect(maps.Keys(found.live)), func(stored domain.Stored) domain.Outcome {
 		setting := domain.Setting{Now: time.Now(), NewID: uuid.New, Shared: e.Attach, BackendAIVouches: vouched[stored.Worker.Authority]}
 		return domain.Reconcile(stored, domain.Intent{Evidence: found.about(stored.Worker)}, setting)
@@ -38,19 +44,24 @@ func (e *exam) previewSync(ctx context.Context, config bunstore.Config, protocol
 	}
 
 	counts := map[string]int{}
-	var unstorable []string
+	var unstorable, held, lost []string
 	for _, p := range previews {
 		worker := p.Outcome.Worker
 		if worker.Status == domain.Alive {
 			worker.Spec.AppFilters = worker.AppFilters()
 			e.fleet[worker.Authority] = worker.Spec
 		}
+		if found.leader.IsHeld(worker.Authority) {
+			held = append(held, worker.Authority)
+		} else if worker.Status == domain.Lost && p.Stored.Worker.Status == domain.Alive && !db.HasLeader {
+			lost = append(lost, worker.Authority)
+		}
 		c := change{Authority: worker.Authority, Columns: []column{}}
 		switch {
 		case !p.Outcome.WriteRow:
 			counts["keep"]++
 			continue
-		case !slices.Contains(protocols, worker.Spec.Protocol):
+		case !slices.Contains(db.Protocols, worker.Spec.Protocol):
 			c.Action, unstorable = "reject", append(unstorable, worker.Authority)
 		case p.Stored.Row == nil:
 			c.Action = "insert"
@@ -61,6 +72,8 @@ func (e *exam) previewSync(ctx context.Context, config bunstore.Config, protocol
 		e.Changes = append(e.Changes, c)
 	}
 	e.add(ok, "sync", "The next sync would insert %s, update %d and leave %d alone.", terminal.Count(counts["insert"], "row"), counts["update"], counts["keep"])
+	e.warnOf("sync", held, "it is held, and turns LOST unless it is heard from before the hold ends.")
+	e.warnOf("sync", lost, "its record is missing. If the registry was disturbed since a coordinator last ran, it is held before it turns LOST.")
 	e.warnOf("sync", unstorable, "the database's proxyprotocol type lacks this worker's protocol, so its record would be rejected.")
 }
 
@@ -70,10 +83,12 @@ type listing struct {
 	// live holds the usable instances by authority, and keys the key of every record that has not lapsed.
 	live map[string][]domain.Instance
 	keys map[string]bool
+	// leader is the report of the coordinator that leads now, if one does.
+	leader domain.Report
 }
 
 func (e *exam) listing() listing {
-	l := listing{e.registries, map[string][]domain.Instance{}, map[string]bool{}}
+	l := listing{registries: e.registries, live: map[string][]domain.Instance{}, keys: map[string]bool{}}
 	for _, survey := range e.surveys {
 		for _, record := range survey.Records {
 			if record.Lapsed {
@@ -98,8 +113,8 @@ func (l listing) about(w domain.Worker) domain.Evidence {
 				evidence.Seen[i].Backend = known.Backend
 			}
 		}
-		holds := func(r ports.Registry) bool { return r.Source() == known.Source && l.keys[r.Key(known.InstanceID)] }
-		if known.Source != domain.SourceDirect && !slices.ContainsFunc(l.registries, holds) {
+		has := func(r ports.Registry) bool { return r.Source() == known.Source && l.keys[r.Key(known.InstanceID)] }
+		if known.Source != domain.SourceDirect && !slices.ContainsFunc(l.registries, has) && !l.leader.IsHeld(w.Authority) {
 			evidence.Ended = append(evidence.Ended, domain.Ending{Backend: known.Backend, InstanceID: known.InstanceID, Reason: domain.Missing})
 		}
 	}

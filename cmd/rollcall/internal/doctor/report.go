@@ -21,6 +21,9 @@ const (
 // maxExamples keeps one widespread fault from hiding the others.
 const maxExamples = 10
 
+// maxDrawnChanges keeps the findings on the screen.
+const maxDrawnChanges = 20
+
 type finding struct {
 	Level   level  `json:"level"`
 	Check   string `json:"check"`
@@ -95,13 +98,16 @@ func (r *report) draw(out io.Writer) error {
 		t.Row()
 		t.Row("AUTHORITY", "ACTION", "COLUMN", "NOW", "AFTER THE SYNC")
 	}
-	for _, c := range r.Changes {
+	for _, c := range r.Changes[:min(len(r.Changes), maxDrawnChanges)] {
 		if len(c.Columns) == 0 {
 			t.Row(c.Authority, c.Action, "", "", "")
 		}
 		for _, column := range c.Columns {
 			t.Row(c.Authority, c.Action, column.Name, column.From, column.To)
 		}
+	}
+	if more := len(r.Changes) - maxDrawnChanges; more > 0 {
+		t.Row(fmt.Sprintf("and %d more, which `-o json` lists", more))
 	}
 	return t.Flush()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/terminal"
@@ -44,6 +45,25 @@ func (c *Refresh) Run(ctx context.Context, out io.Writer) error {
 		})
 }
 
+// Skip lets a webhook go on without one event.
+type Skip struct {
+	Webhook string `arg:"" help:"The webhook, as the status names it."`
+	Event   string `arg:"" help:"The event that it is failing to take."`
+	Connection
+}
+
+func (c *Skip) Run(ctx context.Context, out io.Writer) error {
+	return show(&c.Connection, out,
+		func(api *client.Client) (client.Status, error) { return api.SkipWebhookEvent(ctx, c.Webhook, c.Event) },
+		func(t terminal.Table, _ client.Status) { t.Row(c.Webhook + " goes on without the event " + c.Event) })
+}
+
+// WebhookAdvice says what is wrong with a webhook, and how to get past it.
+func WebhookAdvice(e client.WebhookError, now time.Time) string {
+	return fmt.Sprintf("failing for %s: %s. To go on without this event: `rollcall skip %s %s`",
+		terminal.Span(now.Sub(e.Since)), e.Error, e.Webhook, e.EventCursor)
+}
+
 func drawStatus(t terminal.Table, s client.Status) {
 	t.Row("Health", s.Health)
 	if s.DatabaseError != nil {
@@ -51,6 +71,12 @@ func drawStatus(t terminal.Table, s client.Status) {
 	}
 	if s.WriteError != nil {
 		t.Row("Writes", *s.WriteError)
+	}
+	if s.StaleReason != nil {
+		t.Row("Out of date", *s.StaleReason)
+	}
+	for _, e := range s.WebhookErrors {
+		t.Row("Webhook", WebhookAdvice(e, s.ServerTime))
 	}
 	t.Row("Workers", fmt.Sprintf("%d alive, %d lost, %d terminated; %d cordoned, %d held",
 		s.AliveWorkers, s.LostWorkers, s.TerminatedWorkers, s.CordonedWorkers, s.HeldWorkers))

@@ -1,6 +1,8 @@
 package serve
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
@@ -60,7 +62,7 @@ func (c *Coordinator) newHandler(coordinator *application.Coordinator, guard *ac
 		Metrics:          metrics.NewHandler(coordinator),
 		ServiceDiscovery: metrics.NewDiscoveryHandler(coordinator),
 		UI:               webui.NewHandler(),
-		Ready:            coordinator.Ready,
+		Ready:            func(ctx context.Context) error { return errors.Join(coordinator.Ready(ctx), coordinator.Writable()) },
 	})
 }
 

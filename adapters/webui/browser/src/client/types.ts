@@ -16,7 +16,7 @@ export type FleetRole = typeof FleetRole[keyof typeof FleetRole];
 export const DiscoveryHealth = {
   /** It is current. */
   Healthy: 'HEALTHY',
-  /** Part of it is stale, or held. */
+  /** Part of it is stale or held, or a webhook is not getting its events. */
   Degraded: 'DEGRADED',
   /** It is the last one known. */
   Unavailable: 'UNAVAILABLE'
@@ -374,9 +374,13 @@ export type Discovery = {
   heldAuthorities: Array<string>,
   databaseError: string | null,
   writeError: string | null,
+  staleReason: string | null,
   lastSyncAt: string | null,
   rejectedRecordCount: number,
   bareRecordCount: number,
+  webhookErrors: Array<{
+    webhook: string
+  }>,
   backends: Array<{
     source: DiscoverySource,
     address: string,
@@ -676,9 +680,13 @@ export type DiscoveryChanges = {
     heldAuthorities: Array<string>,
     databaseError: string | null,
     writeError: string | null,
+    staleReason: string | null,
     lastSyncAt: string | null,
     rejectedRecordCount: number,
     bareRecordCount: number,
+    webhookErrors: Array<{
+      webhook: string
+    }>,
     backends: Array<{
       source: DiscoverySource,
       address: string,

@@ -68,6 +68,8 @@ export function doubts(discovery: Discovery, now: number): string[] {
   const found: string[] = [];
   if (discovery.databaseError) found.push(`The database does not answer (${discovery.databaseError}).`);
   if (discovery.writeError) found.push(`Changes cannot be saved (${discovery.writeError}).`);
+  if (discovery.staleReason) found.push(`Discovery has stalled (${discovery.staleReason}).`);
+  for (const { webhook } of discovery.webhookErrors) found.push(`The webhook ${webhook} is not getting its events.`);
   for (const { source, lastError, hold } of discovery.backends) {
     if (lastError) found.push(`${sourceName(source)} cannot be read, so its workers keep their last status.`);
     else if (hold) {

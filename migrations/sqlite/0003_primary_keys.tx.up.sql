@@ -1,0 +1,2 @@
+-- Only PostgreSQL needs this migration. The file keeps the versions in step.
+SELECT 1;
