@@ -73,6 +73,7 @@ type postgres struct {
 
 func openPostgres(url string, attach bool, log *slog.Logger) (*postgres, error) {
 	p := &postgres{connector: &connector{log: log}, attach: attach, origin: rand.Text()}
+	p.moved = p.dropIdleConnections
 	if err := p.setURL(url); err != nil {
 		return nil, err
 	}

@@ -33,6 +33,8 @@ var errRetired = errors.New("the database server has changed, or takes only read
 // connector makes connections, and retires those that lead to a former server.
 type connector struct {
 	log *slog.Logger
+	// moved is called once connections lead to another server.
+	moved func()
 
 	mu  sync.Mutex // guards the rest
 	url string
@@ -151,20 +153,23 @@ func (c *connector) setUp(ctx context.Context, conn *pgx.Conn, settings string) 
 		_ = conn.Close(ctx) // the socket is closed whatever the error
 		return err
 	}
-	conn.PgConn().CustomData()[stampKey] = c.reached(string(results[0].Rows[0][0]))
+	stamp, moved := c.reached(string(results[0].Rows[0][0]))
+	if conn.PgConn().CustomData()[stampKey] = stamp; moved {
+		c.log.InfoContext(ctx, "the database server has changed or restarted; replacing all connections")
+		c.moved()
+	}
 	return nil
 }
 
 // reached notes the server of a new connection, and returns its stamp.
-func (c *connector) reached(server string) stamp {
+func (c *connector) reached(server string) (_ stamp, moved bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.newest.server != server && c.newest.server != "" {
-		c.log.Info("the database server has changed or restarted; replacing all connections")
+	if moved = c.newest.server != server && c.newest.server != ""; moved {
 		c.newest.generation++
 	}
 	c.newest.server = server
-	return c.newest
+	return c.newest, moved
 }
 
 func (c *connector) current() stamp {

@@ -144,7 +144,7 @@ func TestPrepareOnPostgres(t *testing.T) {
 		},
 		"an attached role needs only the documented grants": func(t *testing.T, d pgtest.Database) {
 			d.LoadBackendAI(t, pgtest.FromMigrations).Exec(t, `CREATE ROLE guest LOGIN PASSWORD 'x';
-				GRANT USAGE, CREATE ON SCHEMA public TO guest;
+				CREATE SCHEMA AUTHORIZATION guest;
 				GRANT SELECT, INSERT, UPDATE ON workers TO guest;
 				GRANT SELECT, INSERT, DELETE ON worker_app_filters TO guest;
 				GRANT SELECT ON circuits TO guest`)

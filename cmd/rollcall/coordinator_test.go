@@ -1,6 +1,7 @@
 package main_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -73,6 +74,33 @@ func TestCoordinatorIsLiveButNotReadyWithoutItsDatabase(t *testing.T) {
 	database.Restart()
 	c.Await("readiness", func() bool { return c.Probe("/health/readyz") == http.StatusOK })
 	c.Stop()
+}
+
+func TestTheStatusSaysHowToSkipAnEventThatAWebhookRefuses(t *testing.T) {
+	t.Parallel()
+	var taken sync.Map
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var event struct{ Data struct{ Authority string } }
+		if json.NewDecoder(r.Body).Decode(&event) != nil || event.Data.Authority == "refused" {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		} else {
+			taken.Store(event.Data.Authority, true)
+		}
+	}))
+	t.Cleanup(receiver.Close)
+	flags := []string{"--database", pgtest.Start(t).URL(), "--webhook", receiver.URL, "--webhook-secret-file", writeFile(t, webhookSecret), "--direct-timeout", "1h"}
+	harness.StartCoordinator(t, flags...).AwaitStatus("the first to lead", leads)
+	follower := harness.StartCoordinator(t, flags...)
+	follower.Register("refused", 10201)
+	follower.Register("next", 10201)
+	follower.AwaitStatus("the refusal", func(s client.Status) bool { return s.Health == "DEGRADED" && len(s.WebhookErrors) == 1 })
+
+	status := succeed(t, follower.Flags("status")...)
+	wantText(t, status, "status 422")
+	_, command, _ := strings.Cut(status, "`rollcall ")
+	command, _, _ = strings.Cut(command, "`")
+	succeed(t, follower.Flags(strings.Fields(command)...)...)
+	follower.Await("the next event", func() bool { _, found := taken.Load("next"); return found })
 }
 
 func TestWebhooksArriveInOrderAcrossAFailureAndARestart(t *testing.T) {

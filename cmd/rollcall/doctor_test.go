@@ -154,6 +154,50 @@ func TestDoctorJudgesRecordsByTheirKeepalives(t *testing.T) {
 	wantText(t, doctor("redis://narrow:password@"+store.Addr()+"/0"), "keepalives may not be read", "update 0 and leave 2 alone", "would show it ALIVE")
 }
 
+func TestDoctorKnowsWhoIsHeldAndStaysShort(t *testing.T) {
+	t.Parallel()
+	const size = 1500
+	store, database := redistest.Start(t), "sqlite:"+t.TempDir()+"/fleet.db"
+	for i := range size {
+		plantRecord(t, store, fmt.Sprint("edge-", i), nil)
+	}
+	flags := []string{"--discovery", store.URL(), "--database", database, "--loss-grace", "1h"}
+	c := harness.StartCoordinator(t, flags...)
+	c.AwaitStatus("the fleet", func(s client.Status) bool { return s.AliveWorkers == size })
+	store.Do("FLUSHALL")
+	c.AwaitStatus("the hold", func(s client.Status) bool { return s.HeldWorkers == size })
+	if last := c.AwaitWorker("edge-999", "ALIVE"); !last.Held || strings.Contains(last.StatusExplanation, "has a live instance") {
+		t.Errorf("the last worker: held = %v, %s", last.Held, last.StatusExplanation)
+	}
+	doctor := func() string {
+		report := harness.Run(t, append([]string{"doctor", "--listen", adaptertest.FreeAddr(t)}, flags...)...).Stdout
+		if lines := strings.Count(report, "\n"); lines > 60 {
+			t.Errorf("the report has %d lines", lines)
+		}
+		return report
+	}
+	var report string
+	c.Await("the hold to be saved", func() bool { report = doctor(); return strings.Contains(report, "and 1490 more: it is held") })
+	wantText(t, report, "update 0 and leave 1500 alone")
+	c.Stop()
+	wantText(t, doctor(), "it is held before it turns LOST", "and 1480 more, which `-o json` lists")
+}
+
+func TestDoctorChecksRedisForRoomForConnections(t *testing.T) {
+	t.Parallel()
+	store := redistest.Start(t)
+	doctor := func() string {
+		return succeed(t, "doctor", "--discovery", store.URL(), "--listen", adaptertest.FreeAddr(t))
+	}
+	store.Do("CONFIG", "SET", "maxclients", 20)
+	wantText(t, doctor(), "has connections left for")
+	for range 15 {
+		subscription := store.Client().Subscribe(t.Context(), "anything")
+		defer subscription.Close()
+	}
+	wantText(t, doctor(), "of the 20 connections that it allows", "Raise its maxclients")
+}
+
 func TestDoctorAsksForASidecarOnlyWhereNoneRuns(t *testing.T) {
 	t.Parallel()
 	store := redistest.Start(t)

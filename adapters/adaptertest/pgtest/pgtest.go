@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
@@ -178,6 +179,16 @@ func (d Database) Text(t testing.TB, query string, args ...any) string {
 	var text string
 	must(t, conn.QueryRow(t.Context(), "SELECT coalesce(("+query+")::text, '')", args...).Scan(&text))
 	return text
+}
+
+// Dump returns what pg_dump makes of the database.
+func (d Database) Dump(t testing.TB) string {
+	t.Helper()
+	dump, err := exec.CommandContext(t.Context(), adaptertest.Program(t, "pg_dump", programDirs...), "--dbname="+d.URL()).CombinedOutput()
+	if err != nil {
+		t.Fatalf("pg_dump: %v\n%s", err, dump)
+	}
+	return string(dump)
 }
 
 // CountWrites returns how many rows, in any table, are inserted or updated while

@@ -2,7 +2,9 @@ package chaos
 
 import (
 	"context"
+	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
@@ -22,6 +24,7 @@ var faults = []fault{
 	{"Redis flushed", oneRedis, flushRedis, false},
 	{"Redis failed over", redisSentinel, failRedisOver, false},
 	{"Redis out of memory", oneRedis, exhaustRedis, true},
+	{"Redis evicts steadily", oneRedis, evictSteadily, false},
 	{"Redis connections silent", oneRedis, silenceStore, false},
 	{"etcd leader killed", etcdOf(3), killEtcdLeader, false},
 	{"etcd quorum lost", etcdOf(3), loseEtcdQuorum, true},
@@ -31,6 +34,8 @@ var faults = []fault{
 	{"PostgreSQL restarted", oneRedis, restartPostgres, true},
 	{"PostgreSQL reply to a commit lost", oneRedis, loseCommitReply, true},
 	{"PostgreSQL connections silent", oneRedis, silencePostgres, false},
+	{"PostgreSQL switched over, the old primary left up", oneRedis, switchPostgresOver, false},
+	{"a follower cannot write", oneRedis, makeFollowerReadOnly, false},
 	{"leader killed", oneRedis, killLeader, true},
 	{"both coordinators killed", oneRedis, killCoordinators, true},
 	{"leader frozen in a transaction", oneRedis, freezeLeader, false},
@@ -68,6 +73,25 @@ func exhaustRedis(tr *trial) {
 	tr.endure()
 	tr.expect(storeFailing)
 	tr.redis.Do("CONFIG", "SET", "maxmemory", 0)
+}
+
+// evictSteadily keeps Redis full of another program's keys, and lets it evict any key. The
+// workers crash as the fault ends, and the evictions go on.
+func evictSteadily(tr *trial) {
+	tr.redis.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-random", "maxmemory", "48mb")
+	value, ctx := strings.Repeat("x", 32<<10), tr.t.Context()
+	var filling sync.WaitGroup
+	tr.t.Cleanup(filling.Wait)
+	filling.Go(func() {
+		for i := 0; ctx.Err() == nil; i++ {
+			if tr.redis.Client().Set(ctx, fmt.Sprint("cache:", i), value, 0); i > 1500 {
+				time.Sleep(20 * time.Millisecond)
+			}
+		}
+	})
+	adaptertest.Eventually(tr.t, "evictions", func() bool { return tr.redis.Client().InfoMap(ctx, "stats").Item("Stats", "evicted_keys") != "0" })
+	time.Sleep(tr.form.outage)
+	tr.churn()
 }
 
 // silenceStore leaves the coordinators' old connections silent for good.
@@ -133,6 +157,36 @@ func silencePostgres(tr *trial) {
 	tr.endure()
 	tr.expect(databaseFailing)
 	tr.databaseLink.Heal()
+}
+
+// switchPostgresOver moves the database's address to a promoted standby.
+func switchPostgresOver(tr *trial) {
+	former := tr.postgres
+	tr.postgres = former.StartStandby()
+	tr.postgres.Promote(former)
+	tr.databaseLink.Retarget(tr.postgres.Addr())
+	movedAt := time.Now()
+	adaptertest.Eventually(tr.t, "both coordinators to leave the former primary", func() bool {
+		return former.Text(tr.t, "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'rollcall'") == "0"
+	})
+	tr.record.takeover = time.Since(movedAt)
+	tr.churn()
+}
+
+// makeFollowerReadOnly leaves the leader's sessions as they are.
+func makeFollowerReadOnly(tr *trial) {
+	_, follower := tr.roles()
+	tr.postgres.Exec(tr.t, "CREATE ROLE second SUPERUSER LOGIN PASSWORD 'x'")
+	follower.Stop()
+	follower.Start("--database", tr.postgres.As("second", "x").URL())
+	tr.join(directly, tr.form.direct)
+	tr.awaitFleet(len(tr.record.diedAt), 0)
+
+	tr.postgres.Exec(tr.t, "ALTER ROLE second SET default_transaction_read_only = on")
+	tr.postgres.Exec(tr.t, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'second'")
+	tr.endure()
+	tr.expectOf(follower, writesFailing)
+	tr.postgres.Exec(tr.t, "ALTER ROLE second RESET default_transaction_read_only")
 }
 
 // gateSQL makes each transaction with an event wait inside its COMMIT, for as

@@ -126,6 +126,7 @@ var (
 	storeHeld = sign{"a hold", func(s client.Status) bool { return len(s.Backends) == 1 && s.Backends[0].Hold != nil }}
 
 	databaseFailing = sign{"a failing database", func(s client.Status) bool { return s.Health != "HEALTHY" && s.DatabaseError != nil }}
+	writesFailing   = sign{"failing writes", func(s client.Status) bool { return s.Health != "HEALTHY" && s.WriteError != nil }}
 	leading         = sign{"that it leads", func(s client.Status) bool { return s.Leader }}
 )
 
