@@ -56,6 +56,7 @@ func TestAWebSocketsTokenComesOnTheHandshakeOrInTheInit(t *testing.T) {
 		{http.Header{"Origin": {"https://admin.example"}}, variables{"authorization": secret}, "OPERATOR"},
 		{http.Header{"X-Backendai-Token": {"stale"}}, variables{"Authorization": "Bearer " + readToken}, "VIEWER"},
 		{nil, variables{"x-backendai-token": secret}, "OPERATOR"},
+		{http.Header{"Authorization": {readToken}}, variables{"x-backendai-token": "a.users.jwt"}, "VIEWER"},
 		{nil, nil, ""},
 		{nil, variables{"Authorization": "Bearer wrong"}, ""},
 		{nil, "no object", ""},

@@ -2,6 +2,7 @@ package access_test
 
 import (
 	"errors"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -217,6 +218,41 @@ func TestRequireTellsNoTokenFromTooFewRights(t *testing.T) {
 	for token, want := range map[string]int{"": http.StatusUnauthorized, readToken: http.StatusForbidden, secret: http.StatusOK} {
 		if got := serve(newGuard(t, locked), domain.Operator, http.MethodPost, "192.0.2.1:5", "us.example", "Authorization", token).Code; got != want {
 			t.Errorf("token %q: status %d, want %d", token, got, want)
+		}
+	}
+}
+
+func TestAGatewaysTokenForItsUserHidesNoneOfOurs(t *testing.T) {
+	users := sign(t, jwt.SigningMethodHS256, []byte("the user's own keypair"), jwt.MapClaims{"role": "user"})
+	expired := sign(t, jwt.SigningMethodHS256, []byte(readToken), jwt.MapClaims{"exp": 1})
+	const signature = "BackendAI signMethod=HMAC-SHA256, credential=key:digest"
+	for _, test := range []struct {
+		token, authorization string
+		status               int
+		words                string
+	}{
+		{users, "Bearer " + readToken, http.StatusOK, ""},
+		{readToken, signature, http.StatusOK, ""},
+		{users, signature, http.StatusUnauthorized, "is not the secret"},
+		{users, expired, http.StatusUnauthorized, "has expired"},
+		{expired, signature, http.StatusUnauthorized, "has expired"},
+	} {
+		w := serve(newGuard(t, locked), domain.Viewer, http.MethodPost, "192.0.2.1:5", "us.example", "X-BackendAI-Token", test.token, "Authorization", test.authorization)
+		if w.Code != test.status || !strings.Contains(w.Body.String(), test.words) {
+			t.Errorf("%+v: status %d, %s", test, w.Code, w.Body)
+		}
+	}
+}
+
+func TestAProxyThatDropsThePortIsNamedInTheAnswerAndTheLog(t *testing.T) {
+	var log strings.Builder
+	guard := newGuard(t, access.Config{Secret: secret, Log: slog.New(slog.NewTextHandler(&log, nil))})
+	const fix = "proxy_set_header Host $http_host"
+	for _, host := range []string{"us.example", "[2001:db8::1]"} {
+		log.Reset()
+		w := serve(guard, domain.Viewer, http.MethodGet, "192.0.2.1:5", host, "Origin", "http://"+host+":8080")
+		if w.Code != http.StatusForbidden || !strings.Contains(w.Body.String(), fix) || !strings.Contains(log.String(), fix) {
+			t.Errorf("%s: status %d, %s, logged %q", host, w.Code, w.Body, &log)
 		}
 	}
 }

@@ -4,7 +4,7 @@
 // of whichever of the two signed it. Without a secret every caller is an
 // operator, so only requests from this machine, addressed to a loopback name,
 // are served. Browsers are served on the coordinator's own origin and on those
-// that are allowed. A [Guard] does no I/O and is safe for concurrent use.
+// that are allowed. A [Guard] is safe for concurrent use.
 package access
 
 import (
@@ -12,8 +12,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -27,6 +31,8 @@ type Config struct {
 	// AllowedOrigins are the pages, such as https://admin.example.com, that may
 	// embed or call us. "*" allows every page, and needs a Secret.
 	AllowedOrigins []string
+	// Log is told of refused origins, since a browser hides the answer from the page. It defaults to [slog.Default].
+	Log *slog.Logger
 }
 
 // Guard enforces a [Config].
@@ -34,6 +40,9 @@ type Guard struct {
 	// keys is empty when there is no secret.
 	keys    []key
 	origins []string
+	log     *slog.Logger
+	// refusals limits the log, which any caller can fill.
+	refusals *rate.Sometimes
 }
 
 // New returns a [*domain.FieldError] for a config that is unsafe or cannot work.
@@ -47,7 +56,7 @@ func New(config Config) (*Guard, error) {
 	case config.ReadToken != "" && config.ReadToken == config.Secret:
 		return nil, &domain.FieldError{Field: "read-token", Problem: "equals the secret, so it gives full access", Fix: "choose another"}
 	}
-	guard := &Guard{}
+	guard := &Guard{log: cmp.Or(config.Log, slog.Default()), refusals: &rate.Sometimes{First: 3, Interval: 10 * time.Second}}
 	if config.Secret != "" {
 		guard.keys = append(guard.keys, newKey(config.Secret, domain.Operator))
 	}
@@ -69,13 +78,20 @@ func New(config Config) (*Guard, error) {
 
 func (g *Guard) open() bool { return len(g.keys) == 0 }
 
-// AuthenticateRequest checks where the request comes from, then its token. Its
+// AuthenticateRequest checks where the request comes from, then its token. Both
+// headers are tried, since Backend.AI's gateway fills one with its user's JWT. Its
 // error wraps [domain.ErrForbidden] or [domain.ErrUnauthenticated].
 func (g *Guard) AuthenticateRequest(r *http.Request) (domain.Grant, error) {
 	if err := g.admit(r); err != nil {
 		return domain.Grant{}, err
 	}
-	return g.Authenticate(Token(r.Header))
+	grant, err := g.Authenticate(Token(r.Header))
+	if other := withoutScheme(r.Header.Get("Authorization")); err != nil && other != "" {
+		if grant, otherErr := g.Authenticate(other); otherErr == nil || errors.Is(err, errUnknownToken) {
+			return grant, otherErr
+		}
+	}
+	return grant, err
 }
 
 // Authorize is [Guard.AuthenticateRequest] for a request that needs role.
@@ -101,7 +117,11 @@ func (g *Guard) Require(role domain.Role, next http.Handler) http.Handler {
 // Token returns the token in X-BackendAI-Token or, failing that, in
 // Authorization, without a leading "Bearer" or "BackendAI".
 func Token(header http.Header) string {
-	value := strings.TrimSpace(cmp.Or(header.Get("X-BackendAI-Token"), header.Get("Authorization")))
+	return withoutScheme(cmp.Or(header.Get("X-BackendAI-Token"), header.Get("Authorization")))
+}
+
+func withoutScheme(value string) string {
+	value = strings.TrimSpace(value)
 	scheme, token, found := strings.Cut(value, " ")
 	if found && (strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "BackendAI")) {
 		return strings.TrimSpace(token)

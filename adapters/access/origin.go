@@ -39,6 +39,7 @@ func (g *Guard) Admit(next http.Handler) http.Handler {
 		header.Add("Vary", "Origin")
 		header.Add("Content-Security-Policy", ancestors)
 		if err := g.admit(r); err != nil {
+			g.refusals.Do(func() { g.log.WarnContext(r.Context(), "refused a request", "error", err) })
 			refuse(w, err)
 			return
 		}
@@ -73,6 +74,11 @@ func (g *Guard) admit(r *http.Request) error {
 	}
 	if slices.Contains(g.origins, origin) || slices.Contains(g.origins, anyOrigin) || sameOrigin(origin, r) {
 		return nil
+	}
+	if page, err := url.Parse(origin); err == nil && page.Port() != "" && strings.EqualFold(page.Host, r.Host+":"+page.Port()) {
+		// It is not let in: a user's app may listen on another port of our host.
+		return fmt.Errorf("%w: the page is at %s, but the Host header has no port; if a proxy drops it, pass it on "+
+			"(nginx: proxy_set_header Host $http_host), or else add the page's origin to allow-origin", domain.ErrForbidden, domain.Excerpt(origin))
 	}
 	return fmt.Errorf("%w: origin %s is not allowed; add it to allow-origin", domain.ErrForbidden, domain.Excerpt(origin))
 }

@@ -60,8 +60,10 @@ func (g *Guard) Authenticate(token string) (domain.Grant, error) {
 			return domain.Grant{}, unauthenticated("this one is not valid yet")
 		}
 	}
-	return domain.Grant{}, unauthenticated("this one is not the secret, the read token or an HS256 JWT signed with either")
+	return domain.Grant{}, errUnknownToken
 }
+
+var errUnknownToken = unauthenticated("this one is not the secret, the read token or an HS256 JWT signed with either")
 
 // errExpiryInMilliseconds keeps Date.now() in exp from minting a token that lasts for ever.
 var errExpiryInMilliseconds = errors.New("this one's exp is after the year 9999; give it in seconds, not milliseconds")

@@ -70,6 +70,7 @@ type Request struct {
 	Query         string         `json:"query"`
 	OperationName string         `json:"operationName"`
 	Variables     map[string]any `json:"variables"`
+	Extensions    map[string]any `json:"extensions"`
 }
 
 // Operation is a request that is valid, allowed and within the limits.
@@ -81,6 +82,9 @@ type Operation struct {
 
 // Prepare does no I/O, and refuses what is too large before it validates it.
 func (e *Engine) Prepare(ctx context.Context, grant domain.Grant, request Request) (*Operation, gqlerror.List) {
+	if request.Query == "" && request.Extensions["persistedQuery"] != nil {
+		return nil, PersistedQueryNotSupported()
+	}
 	if _, checked := e.documents.Get(ctx, request.Query); !checked {
 		if err := checkDocument(request.Query); err != nil {
 			return nil, badInput(gqlerror.WrapIfUnwrapped(err))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"runtime/debug"
 	"time"
 
@@ -90,6 +91,22 @@ func badInput(errs ...*gqlerror.Error) gqlerror.List {
 		err.Extensions = map[string]any{"code": codeBadUserInput}
 	}
 	return errs
+}
+
+// PersistedQueryNotSupported is the error on which Apollo's clients send the query's text instead of its hash.
+func PersistedQueryNotSupported() gqlerror.List {
+	return gqlerror.List{{Message: "PersistedQueryNotSupported", Extensions: map[string]any{"code": "PERSISTED_QUERY_NOT_SUPPORTED"}}}
+}
+
+// Status is the HTTP status of a request that errs kept from being executed.
+func Status(errs gqlerror.List) int {
+	switch errs[0].Extensions["code"] {
+	case codeForbidden:
+		return http.StatusForbidden
+	case codeUnavailable:
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusBadRequest
 }
 
 // Retryable reports whether the same request may succeed later.

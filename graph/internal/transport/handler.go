@@ -25,7 +25,6 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -62,6 +61,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		h.refuse(w, r, http.StatusUnauthorized, err)
+	case r.Method == http.MethodGet && strings.Contains(r.URL.Query().Get("extensions"), "persistedQuery"):
+		reject(w, r, engine.PersistedQueryNotSupported())
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
 		h.refuse(w, r, http.StatusMethodNotAllowed, &domain.FieldError{Field: "method", Problem: "must be POST", Fix: "try queries in a browser at /playground"})
@@ -83,11 +84,11 @@ func (h *Handler) servePost(w http.ResponseWriter, r *http.Request, grant domain
 	case strings.Contains(accept, "text/event-stream") && (subscription || !strings.Contains(accept, "json")):
 		h.serveEvents(w, r, grant, operation, errs)
 	case errs != nil:
-		respond(w, http.StatusOK, engine.Failure(errs))
+		reject(w, r, errs)
 	case subscription:
-		h.refuse(w, r, http.StatusOK, &domain.FieldError{Field: "query", Problem: "is a subscription", Fix: "send `Accept: text/event-stream`, or use a WebSocket"})
+		reject(w, r, h.Engine.Errors(r.Context(), &domain.FieldError{Field: "query", Problem: "is a subscription", Fix: "send `Accept: text/event-stream`, or use a WebSocket"}))
 	default:
-		respond(w, http.StatusOK, operation.Execute(r.Context()))
+		respond(w, r, http.StatusOK, operation.Execute(r.Context()))
 	}
 }
 
@@ -119,15 +120,7 @@ func decodeRequest(body []byte) (engine.Request, error) {
 }
 
 func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
-	respond(w, status, engine.Failure(h.Engine.Errors(r.Context(), err)))
-}
-
-func respond(w http.ResponseWriter, status int, body []byte) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // only a client that has gone can fail this
+	respond(w, r, status, engine.Failure(h.Engine.Errors(r.Context(), err)))
 }
 
 // untilExpiry ends ctx, with errTokenExpired, when the grant expires.

@@ -179,6 +179,10 @@ func (c *connection) initialise(handshake *http.Request) (domain.Grant, error) {
 	}
 	grant, err := c.Authenticate(withInitToken(handshake, message.Payload))
 	if err != nil {
+		// A gateway puts its user's token in the payload, and its own on the handshake.
+		grant, err = c.Authenticate(handshake)
+	}
+	if err != nil {
 		return domain.Grant{}, closeForbidden
 	}
 	return grant, c.socket.send(`{"type":"connection_ack"`, nil)

@@ -10,6 +10,7 @@ import { composeServices } from "@theguild/federation-composition";
 import {
   buildClientSchema, buildSchema, getIntrospectionQuery, type GraphQLSchema, type IntrospectionQuery, parse, printSchema, validate,
 } from "graphql";
+import { auditServer } from "graphql-http";
 import { createClient } from "graphql-sse";
 import * as operations from "../src/client/operations.ts";
 import { readToken, Rig } from "./support/rig.ts";
@@ -87,4 +88,11 @@ test("the graphql-sse client subscribes and resumes from a cursor", async (t) =>
   await rig.vanish("streamed");
   assert.deepEqual((await stream.next()).value, change("LOST"));
   await stream.return?.();
+});
+
+test("the graphql-http audit finds nothing that a server must or should do", async () => {
+  const fetchFn = (url: string, init: RequestInit = {}) => fetch(url, { ...init, headers: { ...init.headers, Authorization: readToken } });
+  const results = await auditServer({ url: `${rig.url}/graphql`, fetchFn });
+  assert.ok(results.length > 50);
+  assert.deepEqual(results.flatMap((result) => result.status === "warn" || result.status === "error" ? [`${result.name}: ${result.reason}`] : []), []);
 });

@@ -21,8 +21,8 @@ import (
 	"github.com/appproxy-discovery/rollcall/graph"
 )
 
-func (c *Coordinator) newGuard() (guard *access.Guard, err error) {
-	config := access.Config{AllowedOrigins: c.AllowOrigin}
+func (c *Coordinator) newGuard(log *slog.Logger) (guard *access.Guard, err error) {
+	config := access.Config{AllowedOrigins: c.AllowOrigin, Log: log}
 	if config.Secret, err = cli.Secret("api-secret", c.APISecret, c.APISecretFile); err != nil {
 		return nil, err
 	}
