@@ -20,6 +20,7 @@ var leadershipCases = map[string]func(*storeCase){
 	"drift is reported until an update has seen it": (*storeCase).drift,
 	"silent instances and expired cordons fall due": (*storeCase).overdue,
 	"pruning stops at the first event to be kept":   (*storeCase).pruning,
+	"only a sink's next event can be skipped":       (*storeCase).skipping,
 }
 
 func hasEnded(l ports.Leadership) bool {
@@ -262,4 +263,23 @@ func (c *storeCase) pruning() {
 	}
 	c.join(portInstance("e", domain.SourceRedis))
 	c.equal("number of the next event", c.log()[0].Cursor.Seq, int64(5))
+}
+
+func (c *storeCase) skipping() {
+	progress, ok := c.Peer.(ports.SinkProgress)
+	if !ok {
+		return // it is optional
+	}
+	c.ok(c.lead(c.Store).Remember(c.Context(), ports.Memo{Progress: map[string]domain.Cursor{"one": {Log: "x", Seq: 1}, "two": {Log: "x", Seq: 1}}}))
+	taken := func(sink string, event domain.Cursor) bool {
+		got, err := progress.Taken(c.Context(), sink, event)
+		c.ok(err)
+		return got
+	}
+	next := domain.Cursor{Log: "x", Seq: 2}
+	for _, event := range []domain.Cursor{{Log: "x", Seq: 3}, {Log: "y", Seq: 2}, next} {
+		c.ok(progress.SkipEvent(c.Context(), "one", event))
+		c.equal("taken after a skip of "+event.String(), taken("one", event), event == next)
+	}
+	c.equal("taken by another sink", taken("two", next), false)
 }
