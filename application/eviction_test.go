@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/domain/liveness"
 )
 
@@ -46,5 +47,17 @@ func TestAWorkerWhoseKeysAreEvictedAgainAndAgainStaysAlive(t *testing.T) {
 		cut(true, kept)
 		f.wait(2 * lapse)
 		f.expect("kept", discovered, missing)
+	})
+}
+
+func TestARecordThatExpiresBeforeItsKeepaliveIsNotHeldTwice(t *testing.T) {
+	withFleet(t, func(_ *testing.T, f *fleet) {
+		f.runAnnouncers("a", "b", "c", "d", "e")
+		brief := f.runAnnouncer("brief", func(c *application.AnnouncerConfig) { c.Heartbeat = time.Second })
+		f.keepEvicting()
+		f.wait(poll)
+		cut(true, brief)
+		f.wait(2*lapse + lapse/8)
+		f.expect("brief", discovered, missing)
 	})
 }

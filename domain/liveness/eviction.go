@@ -27,9 +27,13 @@ func (i *Instance) holdEvicted(trust Trust, now time.Time) bool {
 	case i.state == Held && !i.rewritten:
 		return now.Before(i.deadline)
 	}
-	if lapse := now.Add(i.Claim()); i.keepalive != nil && lapse.Before(until) {
-		until = lapse
+	wait, keptAlive := i.Claim(), i.keepalive != nil && !i.keepalive.missing
+	if keptAlive {
+		wait /= 16 // its one hold starts when the keepalive goes too, so look often
 	}
-	i.state, i.deadline, i.rewritten = Held, until, i.keepalive != nil && !i.keepalive.missing
+	if wait > 0 && now.Add(wait).Before(until) {
+		until = now.Add(wait)
+	}
+	i.state, i.deadline, i.rewritten = Held, until, keptAlive
 	return true
 }
