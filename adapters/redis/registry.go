@@ -36,7 +36,7 @@ type Registry struct {
 	order    atomic.Uint64
 	noteINFO sync.Once
 	// shards has the latest [shard] under the key of its marker.
-	shards sync.Map
+	shards *sync.Map
 }
 
 var _ ports.Registry = (*Registry)(nil)
@@ -48,7 +48,7 @@ func NewRegistry(url, group string, log *slog.Logger) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Registry{client: client, layout: layout, log: cmp.Or(log, slog.Default())}, nil
+	return &Registry{shards: new(sync.Map), client: client, layout: layout, log: cmp.Or(log, slog.Default())}, nil
 }
 
 // Close closes the connections.
