@@ -15,6 +15,8 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -37,8 +39,9 @@ type Config struct {
 
 // Guard enforces a [Config].
 type Guard struct {
-	// keys is empty when there is no secret.
-	keys    []key
+	keyring atomic.Pointer[keyring]
+	// setting orders the calls of SetKeys.
+	setting sync.Mutex
 	origins []string
 	log     *slog.Logger
 	// refusals limits the log, which any caller can fill.
@@ -47,22 +50,12 @@ type Guard struct {
 
 // New returns a [*domain.FieldError] for a config that is unsafe or cannot work.
 func New(config Config) (*Guard, error) {
-	if err := cmp.Or(checkKey("api-secret", config.Secret), checkKey("read-token", config.ReadToken)); err != nil {
+	keys, err := Keys{Secrets: []string{config.Secret}, ReadToken: config.ReadToken}.parse()
+	if err != nil {
 		return nil, err
 	}
-	switch {
-	case config.ReadToken != "" && config.Secret == "":
-		return nil, &domain.FieldError{Field: "read-token", Problem: "restricts nobody without a secret", Fix: "set api-secret too"}
-	case config.ReadToken != "" && config.ReadToken == config.Secret:
-		return nil, &domain.FieldError{Field: "read-token", Problem: "equals the secret, so it gives full access", Fix: "choose another"}
-	}
 	guard := &Guard{log: cmp.Or(config.Log, slog.Default()), refusals: &rate.Sometimes{First: 3, Interval: 10 * time.Second}}
-	if config.Secret != "" {
-		guard.keys = append(guard.keys, newKey(config.Secret, domain.Operator))
-	}
-	if config.ReadToken != "" {
-		guard.keys = append(guard.keys, newKey(config.ReadToken, domain.Viewer))
-	}
+	guard.keyring.Store(newKeyring(keys))
 	for _, text := range config.AllowedOrigins {
 		if text == anyOrigin && guard.open() {
 			return nil, &domain.FieldError{Field: "allow-origin", Problem: `"*" gives every web page full access without a secret`, Fix: "name the origins, or set api-secret"}
@@ -76,7 +69,7 @@ func New(config Config) (*Guard, error) {
 	return guard, nil
 }
 
-func (g *Guard) open() bool { return len(g.keys) == 0 }
+func (g *Guard) open() bool { return len(g.keyring.Load().keys) == 0 }
 
 // AuthenticateRequest checks where the request comes from, then its token. Both
 // headers are tried, since Backend.AI's gateway fills one with its user's JWT. Its

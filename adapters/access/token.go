@@ -41,13 +41,13 @@ func (g *Guard) Authenticate(token string) (domain.Grant, error) {
 	if token == "" {
 		return domain.Grant{}, unauthenticated("send it as `Authorization: Bearer TOKEN`")
 	}
-	digest := sha256.Sum256([]byte(token))
-	for _, key := range g.keys {
+	keys, digest := g.keyring.Load().keys, sha256.Sum256([]byte(token))
+	for _, key := range keys {
 		if subtle.ConstantTimeCompare(digest[:], key.digest[:]) == 1 {
 			return domain.Grant{Role: key.role}, nil
 		}
 	}
-	for _, key := range g.keys {
+	for _, key := range keys {
 		// The library checks the signature before the times.
 		switch grant, err := key.verify(token); {
 		case err == nil:

@@ -7,13 +7,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -57,12 +56,7 @@ func ReadWorkerConfig(path string) (WorkerConfig, error) {
 }
 
 func readDocument(path string) (loose.Value, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return loose.Value{}, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	data, err := reload.ReadFile(path)
 	if err != nil {
 		return loose.Value{}, err
 	}

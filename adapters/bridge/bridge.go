@@ -81,7 +81,8 @@ type Bridge struct {
 	// changed wakes the announcement, doubted the copy's refresh, and restarted the probe.
 	changed, doubted, restarted chan struct{}
 	// cutOff means that no coordinator answered the last time.
-	cutOff atomic.Bool
+	cutOff  atomic.Bool
+	secrets secrets
 
 	mu    sync.Mutex // guards the fields below
 	state state
@@ -100,6 +101,7 @@ func New(config Config) (*Bridge, error) {
 	b := &Bridge{
 		config:    config,
 		log:       config.Log,
+		secrets:   secrets{latest: config.Secret, workers: config.Secret},
 		file:      stateFile{path: config.StateFile},
 		changed:   make(chan struct{}, 1),
 		doubted:   make(chan struct{}, 1),

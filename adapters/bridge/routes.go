@@ -15,6 +15,7 @@ func (b *Bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		workerapi.ProblemOf(err).Write(w)
 		return
 	}
+	b.noteSecret(r)
 	b.routes.ServeHTTP(w, r)
 }
 

@@ -38,8 +38,7 @@ func twoRoundTrips(t *testing.T, d pgtest.Database) {
 	store := attached(t, d, pgtest.FromModels)
 	var writes atomic.Int64
 	p := store.engine.(*postgres)
-	config, err := p.config()
-	ok(t, err)
+	config := p.config()
 	dial := config.DialFunc
 	config.DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := dial(ctx, network, addr)

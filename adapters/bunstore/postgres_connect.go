@@ -38,6 +38,10 @@ type connector struct {
 
 	mu  sync.Mutex // guards the rest
 	url string
+	// usable is the config of the last time that url and its files could be read, and
+	// unusable says that they have failed since.
+	usable   *pgx.ConnConfig
+	unusable bool
 	// newest is the stamp that a connection would get now.
 	newest    stamp
 	retiredAt time.Time
@@ -62,7 +66,7 @@ func stampOf(conn *pgx.Conn) stamp {
 func parseURL(url string) (*pgx.ConnConfig, error) {
 	pool, err := pgxpool.ParseConfig(url) // which, unlike pgx, takes and drops pool_* parameters
 	if missing, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, badURL("names a file that cannot be read: "+missing.Error(), "check sslrootcert, sslcert and sslkey")
+		return nil, badURL("names a file that cannot be read: "+missing.Err.Error(), "check sslrootcert, sslcert and sslkey")
 	}
 	if err != nil { // its text may quote the password
 		return nil, badURL("is not a valid PostgreSQL URL",
@@ -85,31 +89,40 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 }
 
 func (c *connector) setURL(url string) error {
-	if _, err := parseURL(url); err != nil {
+	config, err := parseURL(url)
+	if err != nil {
 		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.url = url
+	c.url, c.usable = url, config
 	return nil
 }
 
-// config is parsed for each connection, so that it has the latest certificates and passfile.
-func (c *connector) config() (*pgx.ConnConfig, error) {
+// config is parsed for each connection, so that it has the latest certificates and
+// passfile. pgx reads those itself, so a reload.Value cannot follow them.
+func (c *connector) config() *pgx.ConnConfig {
 	c.mu.Lock()
 	url := c.url
 	c.mu.Unlock()
-	return parseURL(url)
+	config, err := parseURL(url)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err == nil && url == c.url {
+		c.usable = config
+	} else if err != nil && !c.unusable {
+		c.log.Warn("changed files cannot be used, so the last good value stays", "for", "database", "error", err)
+	}
+	c.unusable = err != nil
+	return c.usable.Copy()
 }
 
 func (c *connector) openPool(connections int, settings string) *bun.DB {
 	db := stdlib.OpenDB(pgx.ConnConfig{},
 		stdlib.OptionBeforeConnect(func(_ context.Context, config *pgx.ConnConfig) error {
-			latest, err := c.config()
-			if err == nil {
-				*config = *latest
-			}
-			return err
+			*config = *c.config()
+			return nil
 		}),
 		stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error { return c.setUp(ctx, conn, settings) }),
 		stdlib.OptionResetSession(func(_ context.Context, conn *pgx.Conn) error {
@@ -126,10 +139,7 @@ func (c *connector) openPool(connections int, settings string) *bun.DB {
 
 // connect makes a connection outside the pools.
 func (c *connector) connect(ctx context.Context, settings string) (*pgx.Conn, error) {
-	config, err := c.config()
-	if err != nil {
-		return nil, err
-	}
+	config := c.config()
 	ctx, cancel := context.WithTimeout(ctx, config.ConnectTimeout)
 	defer cancel()
 	conn, err := pgx.ConnectConfig(ctx, config)

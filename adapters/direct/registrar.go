@@ -32,6 +32,9 @@ func NewRegistrar(coordinatorURL, secret string) (*Registrar, error) {
 	return &Registrar{client: client}, nil
 }
 
+// SetSecret replaces the secret for later calls.
+func (r *Registrar) SetSecret(secret string) { r.client.SetSecret(secret) }
+
 // Address implements [ports.Registrar].
 func (r *Registrar) Address() string { return r.client.Address() }
 

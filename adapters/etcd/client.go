@@ -14,9 +14,11 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/record"
+	"github.com/appproxy-discovery/rollcall/adapters/internal/registryurl"
 )
 
 const (
@@ -47,12 +49,13 @@ func newClient(url, group string) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	target, err := parseURL(url)
+	target, first, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	owner, err := clientv3.New(clientv3.Config{
-		Endpoints: target.endpoints, TLS: target.tls, Logger: zap.NewNop(), MaxUnaryRetries: 1,
+	login := registryurl.NewLogin(target.address, first)
+	config := clientv3.Config{
+		Endpoints: target.endpoints, Logger: zap.NewNop(), MaxUnaryRetries: 1,
 		DialKeepAliveTime: pingAfter, DialKeepAliveTimeout: requestTimeout,
 		DialOptions: []grpc.DialOption{
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
@@ -62,13 +65,17 @@ func newClient(url, group string) (*client, error) {
 				MinConnectTimeout: requestTimeout,
 			}),
 		},
-	})
+	}
+	if first.TLS != nil { // clientv3 applies these options after its own
+		config.DialOptions = append(config.DialOptions, grpc.WithTransportCredentials(latestTLS{credentials.NewTLS(nil), login}))
+	}
+	owner, err := clientv3.New(config)
 	if err != nil {
 		return nil, fmt.Errorf("make a client for %s: %w", target.address, err)
 	}
 	conn := owner.ActiveConnection()
 	kv := clientv3.NewKVFromKVClient(pb.NewKVClient(conn), nil)
-	return &client{target, newLayout(target.namespace, group), group, owner, conn, kv, newSession(conn, target.user, target.password)}, nil
+	return &client{target, newLayout(target.namespace, group), group, owner, conn, kv, newSession(conn, login)}, nil
 }
 
 // do makes a request that is safe to repeat. Each attempt goes to the next member.

@@ -9,6 +9,8 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+
+	"github.com/appproxy-discovery/rollcall/adapters/internal/registryurl"
 )
 
 // session keeps the token of etcd's password authentication. Given a password,
@@ -16,16 +18,16 @@ import (
 // for every stream, which would cost etcd a bcrypt hash for each heartbeat.
 type session struct {
 	auth        pb.AuthClient
-	credentials *pb.AuthenticateRequest
+	credentials *registryurl.Login
 	// login admits one caller, since each login costs etcd a bcrypt hash.
 	login   *semaphore.Weighted
 	current atomic.Pointer[string]
 }
 
-func newSession(conn *grpc.ClientConn, user, password string) *session {
+func newSession(conn *grpc.ClientConn, credentials *registryurl.Login) *session {
 	return &session{
 		auth:        pb.NewAuthClient(conn),
-		credentials: &pb.AuthenticateRequest{Name: user, Password: password},
+		credentials: credentials,
 		login:       semaphore.NewWeighted(1),
 	}
 }
@@ -33,7 +35,7 @@ func newSession(conn *grpc.ClientConn, user, password string) *session {
 // token logs in if need be. It is nil without credentials, and empty while
 // etcd's authentication is off.
 func (s *session) token(ctx context.Context) (*string, error) {
-	if token := s.current.Load(); token != nil || s.credentials.Name == "" {
+	if token := s.current.Load(); token != nil || s.credentials.Get().User == "" {
 		return token, nil
 	}
 	if err := s.login.Acquire(ctx, 1); err != nil {
@@ -43,7 +45,8 @@ func (s *session) token(ctx context.Context) (*string, error) {
 	if token := s.current.Load(); token != nil {
 		return token, nil
 	}
-	response, err := s.auth.Authenticate(ctx, s.credentials)
+	now := s.credentials.Get()
+	response, err := s.auth.Authenticate(ctx, &pb.AuthenticateRequest{Name: now.User, Password: now.Password})
 	if err != nil && !is(err, rpctypes.ErrAuthNotEnabled) {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ type endpoint struct {
 	address string
 	dialer  *net.Dialer
 	// tls is nil for plain HTTP.
-	tls     *tls.Config
+	tls     func() *tls.Config
 	request []byte
 	// invalid says why the URL makes no request.
 	invalid error
@@ -154,7 +154,7 @@ func (e *endpoint) dial(ctx context.Context) (*connection, error) {
 	case err != nil:
 		return nil, err
 	case e.tls != nil:
-		return &connection{tls.Client(socket, e.tls), socket, time.Now()}, nil
+		return &connection{tls.Client(socket, e.tls()), socket, time.Now()}, nil
 	}
 	return &connection{socket, socket, time.Now()}, nil
 }

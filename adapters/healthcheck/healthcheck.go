@@ -8,9 +8,9 @@ package healthcheck
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -20,6 +20,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
@@ -40,7 +41,7 @@ var _ ports.Probe = (*HTTP)(nil)
 // TLS is how an https URL is verified. The zero value takes the system's authorities,
 // and the URL's host.
 type TLS struct {
-	// CAFile has PEM certificates.
+	// CAFile has PEM certificates. It is read again for each connection.
 	CAFile     string
 	ServerName string
 }
@@ -57,26 +58,21 @@ func NewWithTLS(healthURL string, verify TLS) (*HTTP, error) {
 	if u.Scheme == "http" && verify != (TLS{}) {
 		return nil, &domain.FieldError{Field: "health-url", Problem: "is not encrypted, but --health-ca or --health-server-name is set", Fix: "use https://"}
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: verify.ServerName}
-	if verify.CAFile != "" {
-		certs, err := os.ReadFile(verify.CAFile)
-		if err != nil {
-			return nil, &domain.FieldError{Field: "health-ca", Problem: "cannot be read: " + err.Error(), Fix: "name a PEM file"}
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(certs) {
-			return nil, &domain.FieldError{Field: "health-ca", Problem: "holds no certificate", Fix: "name a PEM file"}
-		}
+	files, err := reload.New("health-ca", nil, func(read reload.Read) (*tls.Config, error) {
+		authorities, err := read.Authorities(verify.CAFile)
+		return &tls.Config{MinVersion: tls.VersionTLS12, ServerName: cmp.Or(verify.ServerName, u.Hostname()), RootCAs: authorities}, err
+	})
+	if err != nil {
+		return nil, &domain.FieldError{Field: "health-ca", Problem: "cannot be read: " + err.Error(), Fix: "name a PEM file"}
 	}
-	return newHTTP(u, &net.Dialer{}, config, func(status int) bool { return status/100 == 2 }), nil
+	return newHTTP(u, &net.Dialer{}, files.Get, func(status int) bool { return status/100 == 2 }), nil
 }
 
-func newHTTP(u *url.URL, dialer *net.Dialer, config *tls.Config, passes func(status int) bool) *HTTP {
+func newHTTP(u *url.URL, dialer *net.Dialer, config func() *tls.Config, passes func(status int) bool) *HTTP {
 	h := &HTTP{name: fmt.Sprintf("GET %s://%s%s", u.Scheme, u.Host, u.EscapedPath())}
 	h.endpoint = &endpoint{address: addressOf(u), dialer: dialer, passes: passes}
 	if u.Scheme == "https" {
-		if h.tls = config.Clone(); h.tls.ServerName == "" {
-			h.tls.ServerName = u.Hostname()
-		}
+		h.tls = config
 	}
 	request := &http.Request{Method: http.MethodGet, URL: u, Header: http.Header{"User-Agent": {"rollcall-probe"}}}
 	if password, _ := u.User.Password(); u.User != nil {

@@ -67,6 +67,6 @@ func newStatus(apiURL string, dialer *net.Dialer) *HTTP {
 		return &HTTP{name: "GET " + domain.Excerpt(apiURL), endpoint: &endpoint{invalid: errors.New("that is no host and port")}}
 	}
 	u.Path = statusPath
-	config := &tls.Config{InsecureSkipVerify: true}
+	config := func() *tls.Config { return &tls.Config{InsecureSkipVerify: true, ServerName: u.Hostname()} }
 	return newHTTP(u, dialer, config, func(status int) bool { return status < http.StatusInternalServerError })
 }

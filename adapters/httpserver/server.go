@@ -35,7 +35,8 @@ type Config struct {
 	// Guard is required. It refuses other addresses than loopback without a secret.
 	Guard *access.Guard
 	// CertFile and KeyFile, in PEM, turn TLS on. With ClientCAFile every client
-	// must show a certificate that one of its authorities signed.
+	// must show a certificate that one of its authorities signed. Each new
+	// connection gets the files as they are then, or as they last were usable.
 	CertFile, KeyFile, ClientCAFile string
 	// ShutdownTimeout is how long requests may take to finish at a stop; zero means 3 s.
 	ShutdownTimeout time.Duration
@@ -47,6 +48,7 @@ type Config struct {
 type Server struct {
 	listener        net.Listener
 	tls             *tls.Config
+	guard           *access.Guard
 	handler         http.Handler
 	shutdownTimeout time.Duration
 	log             *slog.Logger
@@ -69,6 +71,7 @@ func Listen(config Config, handler http.Handler) (*Server, error) {
 	return &Server{
 		listener:        listener,
 		tls:             tlsConfig,
+		guard:           config.Guard,
 		handler:         handler,
 		shutdownTimeout: cmp.Or(config.ShutdownTimeout, defaultShutdownTimeout),
 		log:             cmp.Or(config.Log, slog.Default()),
@@ -89,7 +92,7 @@ func (s *Server) Close() error { return s.listener.Close() }
 // Run serves until ctx ends. It then ends WebSockets and event streams, gives
 // other requests the shutdown timeout to finish, and cuts off the rest.
 func (s *Server) Run(ctx context.Context) error {
-	streams, unused := newStreams(), &unusedConns{}
+	streams, unused := newStreams(s.guard), &unusedConns{}
 	server := &http.Server{
 		Handler:           streams.track(s.handler),
 		ConnState:         unused.track,

@@ -5,20 +5,23 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+
+	"github.com/appproxy-discovery/rollcall/adapters/access"
 )
 
 // streams are the requests that never finish by themselves. [http.Server.Shutdown]
 // would wait for an event stream in vain, and does not know of WebSockets at all.
 type streams struct {
+	guard  *access.Guard
 	ending context.Context
 	end    context.CancelFunc
 	// open is read-locked by each stream.
 	open sync.RWMutex
 }
 
-func newStreams() *streams {
+func newStreams(guard *access.Guard) *streams {
 	ending, end := context.WithCancel(context.Background())
-	return &streams{ending: ending, end: end}
+	return &streams{guard: guard, ending: ending, end: end}
 }
 
 func (s *streams) track(next http.Handler) http.Handler {
@@ -35,6 +38,8 @@ func (s *streams) track(next http.Handler) http.Handler {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(s.ending, cancel)()
+		// Its client reconnects, and must show its token again.
+		defer s.guard.AfterRevocation(cancel)()
 		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }

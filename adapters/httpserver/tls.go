@@ -2,9 +2,8 @@ package httpserver
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"os"
 
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -18,22 +17,27 @@ func loadTLS(config Config) (*tls.Config, error) {
 	case config.KeyFile == "":
 		return nil, &domain.FieldError{Field: "tls-key", Problem: "is missing", Fix: "TLS needs both tls-cert and tls-key"}
 	}
-	certificate, err := tls.LoadX509KeyPair(config.CertFile, config.KeyFile)
+	files, err := reload.New("tls-cert", config.Log, config.readTLS)
 	if err != nil {
-		return nil, &domain.FieldError{Field: "tls-cert", Problem: err.Error(), Fix: "give a certificate, and its key as tls-key, in PEM"}
+		return nil, err
 	}
-	tlsConfig := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
-	if config.ClientCAFile == "" {
-		return tlsConfig, nil
-	}
-	const fix = "give the certificates of the clients' authorities, in PEM"
-	authorities, err := os.ReadFile(config.ClientCAFile)
+	latest := func(*tls.ClientHelloInfo) (*tls.Config, error) { return files.Get(), nil }
+	return &tls.Config{GetConfigForClient: latest, MinVersion: tls.VersionTLS12}, nil
+}
+
+func (c Config) readTLS(read reload.Read) (*tls.Config, error) {
+	certificate, err := read.KeyPair(c.CertFile, c.KeyFile)
 	if err != nil {
-		return nil, &domain.FieldError{Field: "tls-client-ca", Problem: err.Error(), Fix: fix}
+		return nil, &domain.FieldError{Field: "tls-cert", Problem: err.Error(), Fix: "name a certificate's PEM file, and its key's as tls-key"}
 	}
-	tlsConfig.ClientAuth, tlsConfig.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
-	if !tlsConfig.ClientCAs.AppendCertsFromPEM(authorities) {
-		return nil, &domain.FieldError{Field: "tls-client-ca", Problem: "holds no certificate", Fix: fix}
+	// net/http offers its protocols only on the config that it is given.
+	config := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}
+	if c.ClientCAFile == "" {
+		return config, nil
 	}
-	return tlsConfig, nil
+	config.ClientAuth = tls.RequireAndVerifyClientCert
+	if config.ClientCAs, err = read.Authorities(c.ClientCAFile); err != nil {
+		return nil, &domain.FieldError{Field: "tls-client-ca", Problem: err.Error(), Fix: "give the certificates of the clients' authorities, in PEM"}
+	}
+	return config, nil
 }

@@ -14,6 +14,8 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/appproxy-discovery/rollcall/adapters/internal/registryurl"
 )
 
 // requestTimeout is far above any healthy reply, a fork's pause included, and
@@ -23,15 +25,18 @@ const requestTimeout = 5 * time.Second
 // client is a pool of connections to one deployment, of any topology.
 type client struct {
 	goredis.UniversalClient
-	address string
-	db      int
+	address       string
+	db, defaultDB int
+	login         *registryurl.Login
 }
 
 func newClient(url string, defaultDB int) (*client, error) {
-	options, address, err := parseURL(url, defaultDB)
+	t, err := parseURL(url, defaultDB)
 	if err != nil {
 		return nil, err
 	}
+	options, login := t.options, registryurl.NewLogin(t.address, t.credentials)
+	useLogin(options, login)
 	options.Protocol = 2 // nothing here needs pushes, which cost a check for each reply
 	options.DisableIdentity = true
 	options.MaintNotificationsConfig = withoutMaintenance()
@@ -40,7 +45,7 @@ func newClient(url string, defaultDB int) (*client, error) {
 	// Callers retry, and want the cause soon. One retry gets past a stale connection.
 	options.MaxRetries, options.DialerRetries = 1, 1
 	options.PoolSize, options.PipelinePoolSize = 8, -1 // one pool, so that a probe uses the same connections as reads
-	return &client{goredis.NewUniversalClient(options), address, options.DB}, nil
+	return &client{goredis.NewUniversalClient(options), t.address, options.DB, defaultDB, login}, nil
 }
 
 // withoutMaintenance turns off a handshake that only Redis Enterprise knows.

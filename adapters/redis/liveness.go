@@ -39,11 +39,8 @@ var _ ports.BackendAILiveness = (*Liveness)(nil)
 // A bad URL is a [*domain.FieldError].
 func NewLiveness(url string) (*Liveness, error) {
 	client, err := newClient(url, livenessDB)
-	if fault, ok := errors.AsType[*domain.FieldError](err); ok {
-		fault.Field = "backendai-redis"
-	}
 	if err != nil {
-		return nil, err
+		return nil, asLivenessError(err)
 	}
 	return &Liveness{client}, nil
 }
@@ -84,4 +81,11 @@ func (l *Liveness) Forget(ctx context.Context, authorities []string, minAge time
 		}
 	}
 	return nil
+}
+
+func asLivenessError(err error) error {
+	if fault, ok := errors.AsType[*domain.FieldError](err); ok {
+		fault.Field = "backendai-redis"
+	}
+	return err
 }

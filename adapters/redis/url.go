@@ -12,19 +12,26 @@ import (
 	"github.com/appproxy-discovery/rollcall/adapters/internal/registryurl"
 )
 
-// parseURL returns what a URL says of the client's options, and the URL in a
-// canonical form without credentials.
-func parseURL(raw string, defaultDB int) (options *goredis.UniversalOptions, address string, err error) {
+// target is what a URL says.
+type target struct {
+	options     *goredis.UniversalOptions
+	credentials registryurl.Credentials
+	// address is the URL in a canonical form, without credentials.
+	address string
+}
+
+func parseURL(raw string, defaultDB int) (target, error) {
 	u, err := registryurl.Parse(raw, "redis", "rediss", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster")
 	if err != nil {
-		return nil, "", err
+		return target{}, err
 	}
-	options = &goredis.UniversalOptions{Addrs: u.Addrs("6379"), Username: u.User, Password: u.Password, DB: defaultDB}
+	options := &goredis.UniversalOptions{Addrs: u.Addrs("6379"), DB: defaultDB}
+	credentials := registryurl.Credentials{User: u.User, Password: u.Password}
 	protocol, topology, _ := strings.Cut(u.Scheme, "+")
 	var path string
 	switch topology {
 	case "sentinel":
-		err = readSentinel(u, options)
+		err = readSentinel(u, options, &credentials)
 		path = fmt.Sprintf("/%s/%d", url.PathEscape(options.MasterName), options.DB)
 	case "cluster":
 		err = readCluster(u, options)
@@ -33,9 +40,9 @@ func parseURL(raw string, defaultDB int) (options *goredis.UniversalOptions, add
 		path = fmt.Sprint("/", options.DB)
 	}
 	if err == nil {
-		options.TLSConfig, err = u.TLS(protocol == "rediss")
+		credentials.TLS, err = u.TLS(protocol == "rediss")
 	}
-	return options, u.Scheme + "://" + strings.Join(slices.Sorted(slices.Values(options.Addrs)), ",") + path, err
+	return target{options, credentials, u.Scheme + "://" + strings.Join(slices.Sorted(slices.Values(options.Addrs)), ",") + path}, err
 }
 
 func readSingle(u registryurl.URL, options *goredis.UniversalOptions) error {
@@ -48,7 +55,7 @@ func readSingle(u registryurl.URL, options *goredis.UniversalOptions) error {
 	return readDB(u.Path, options)
 }
 
-func readSentinel(u registryurl.URL, options *goredis.UniversalOptions) error {
+func readSentinel(u registryurl.URL, options *goredis.UniversalOptions, credentials *registryurl.Credentials) error {
 	if len(u.Path) == 0 {
 		return registryurl.Error("the URL names no master", "write "+u.Scheme+"://host:port/master/db")
 	}
@@ -56,9 +63,9 @@ func readSentinel(u registryurl.URL, options *goredis.UniversalOptions) error {
 		return err
 	}
 	options.Addrs, options.MasterName = u.Addrs("26379"), u.Path[0]
-	options.SentinelUsername, options.SentinelPassword = u.Query.Get("sentinel_user"), u.Query.Get("sentinel_password")
+	credentials.SentinelUser, credentials.SentinelPassword = u.Query.Get("sentinel_user"), u.Query.Get("sentinel_password")
 	if !u.Query.Has("sentinel_password") && u.User == "" {
-		options.SentinelPassword = u.Password // as Backend.AI does; an open sentinel takes any
+		credentials.SentinelPassword = u.Password // as Backend.AI does; an open sentinel takes any
 	}
 	return readDB(u.Path[1:], options)
 }

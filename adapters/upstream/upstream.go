@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/workerapi"
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 )
 
 const (
@@ -31,7 +32,7 @@ const (
 // to a request that it has passed on before.
 type Proxy struct {
 	targets   []*url.URL
-	transport *http.Transport
+	transport *reload.Transport
 	proxy     *httputil.ReverseProxy
 	// via marks the requests that we pass on.
 	via     string
@@ -43,7 +44,7 @@ type Proxy struct {
 // New returns a proxy to the coordinator at firstURL, which tries the others in
 // order when it cannot connect. A bad URL is a *domain.FieldError.
 func New(log *slog.Logger, firstURL string, otherURLs ...string) (*Proxy, error) {
-	p := &Proxy{transport: workerapi.NewTransport(), via: "1.1 rollcall-" + rand.Text(), log: cmp.Or(log, slog.Default())}
+	p := &Proxy{via: "1.1 rollcall-" + rand.Text(), log: cmp.Or(log, slog.Default())}
 	for _, text := range append([]string{firstURL}, otherURLs...) {
 		target, err := workerapi.ParseCoordinatorURL("upstream", text)
 		if err != nil {
@@ -51,8 +52,13 @@ func New(log *slog.Logger, firstURL string, otherURLs ...string) (*Proxy, error)
 		}
 		p.targets = append(p.targets, target)
 	}
-	p.transport.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
-	p.transport.ResponseHeaderTimeout = replyTimeout
+	base := workerapi.NewTransport()
+	base.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	base.ResponseHeaderTimeout = replyTimeout
+	var err error
+	if p.transport, err = reload.NewTransport("SSL_CERT_FILE", p.log, base, reload.TrustSystem); err != nil {
+		return nil, err
+	}
 	p.proxy = &httputil.ReverseProxy{
 		Rewrite:        p.rewrite,
 		Transport:      roundTripper(p.tryInOrder),

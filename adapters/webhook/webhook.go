@@ -18,8 +18,10 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
@@ -46,37 +48,63 @@ type Config struct {
 
 // Sink is a [ports.Sink] for one endpoint.
 type Sink struct {
-	url    string
-	name   string
-	keys   signingKeys
-	kinds  []domain.EventKind
-	client *http.Client
+	name        string
+	credentials atomic.Pointer[credentials]
+	kinds       []domain.EventKind
+	client      *http.Client
+}
+
+// credentials are what may change while a sink is in use.
+type credentials struct {
+	url  string
+	keys signingKeys
 }
 
 // New returns a [*domain.FieldError] for a bad URL or secret.
 func New(config Config) (*Sink, error) {
-	endpoint, err := url.Parse(config.URL)
-	if err != nil || endpoint.Hostname() == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-		return nil, &domain.FieldError{Field: "webhook", Problem: "is not an HTTP URL", Fix: "write https://host/path"}
-	}
-	keys, err := parseSecret(config.Secret)
+	name, err := nameOf(config.URL)
 	if err != nil {
 		return nil, err
+	}
+	s := &Sink{name: name, kinds: slices.Clone(config.Kinds), client: &http.Client{
+		Timeout: timeout,
+		// Following a redirect would turn the POST into a GET, and lose the event.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	if standard, ok := http.DefaultTransport.(*http.Transport); ok {
+		if s.client.Transport, err = reload.NewTransport("SSL_CERT_FILE", nil, standard, reload.TrustSystem); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.SetCredentials(config.URL, config.Secret); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// SetCredentials gives later deliveries another secret, and the user and password of
+// endpointURL, the rest of which cannot change. After an error, which is a
+// [*domain.FieldError], the old ones stay.
+func (s *Sink) SetCredentials(endpointURL, secret string) error {
+	if name, _ := nameOf(endpointURL); name != s.name {
+		return &domain.FieldError{Field: "webhook", Problem: "only the user and password of " + s.name + " can change while we run", Fix: "restart for another URL"}
+	}
+	keys, err := parseSecret(secret)
+	if err == nil {
+		s.credentials.Store(&credentials{endpointURL, keys})
+	}
+	return err
+}
+
+func nameOf(endpointURL string) (string, error) {
+	endpoint, err := url.Parse(endpointURL)
+	if err != nil || endpoint.Hostname() == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+		return "", &domain.FieldError{Field: "webhook", Problem: "is not an HTTP URL", Fix: "write https://host/path"}
 	}
 	// A new password is the same endpoint, and keeps its place in the log.
 	endpoint.User = nil
 	digest := sha256.Sum256([]byte(endpoint.String()))
-	return &Sink{
-		url:   config.URL,
-		name:  fmt.Sprintf("%s/%x", endpoint.Host, digest[:4]),
-		keys:  keys,
-		kinds: slices.Clone(config.Kinds),
-		client: &http.Client{
-			Timeout: timeout,
-			// Following a redirect would turn the POST into a GET, and lose the event.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-	}, nil
+	return fmt.Sprintf("%s/%x", endpoint.Host, digest[:4]), nil
 }
 
 // Name is the endpoint's host and a digest of the rest of its URL.
@@ -101,7 +129,8 @@ func (s *Sink) post(ctx context.Context, change domain.Change) error {
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(body))
+	now := s.credentials.Load()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, now.url, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -110,7 +139,7 @@ func (s *Sink) post(ctx context.Context, change domain.Change) error {
 	request.Header.Set("User-Agent", "rollcall")
 	request.Header.Set("Webhook-Id", id)
 	request.Header.Set("Webhook-Timestamp", sentAt)
-	request.Header.Set("Webhook-Signature", s.keys.sign(id, sentAt, body))
+	request.Header.Set("Webhook-Signature", now.keys.sign(id, sentAt, body))
 
 	reply, err := s.client.Do(request)
 	if err != nil {

@@ -1,8 +1,8 @@
 // Command rollcall keeps track of who is in a fleet of proxy workers.
 //
 // A command is a struct of kong flags with a Run method, which may ask for a
-// context that ends on SIGINT or SIGTERM, a *slog.Logger and an io.Writer for
-// its output. Package cli has the conventions for flags and errors.
+// context that ends on SIGINT or SIGTERM, a *slog.Logger, a *cli.Files and an
+// io.Writer for its output. Package cli has the conventions for flags and errors.
 package main
 
 import (
@@ -20,11 +20,11 @@ import (
 )
 
 type commands struct {
-	Dev         serve.Dev         `cmd:"" group:"Servers" help:"Run a coordinator with embedded etcd and SQLite, and a few demo workers."`
-	Coordinator serve.Coordinator `cmd:"" group:"Servers" help:"Discover workers, and serve the API and the fleet page."`
-	Worker      workerCommand     `cmd:"" group:"Servers" help:"Announce one proxy worker for as long as this runs."`
+	Dev         serve.Dev         `cmd:"" lasting:"" group:"Servers" help:"Run a coordinator with embedded etcd and SQLite, and a few demo workers."`
+	Coordinator serve.Coordinator `cmd:"" lasting:"" group:"Servers" help:"Discover workers, and serve the API and the fleet page."`
+	Worker      workerCommand     `cmd:"" lasting:"" group:"Servers" help:"Announce one proxy worker for as long as this runs."`
 	Workers     operate.Workers   `cmd:"" group:"Clients" help:"List the fleet, or show some workers in full."`
-	Watch       operate.Watch     `cmd:"" group:"Clients" help:"Print changes as they happen, resuming after any interruption."`
+	Watch       operate.Watch     `cmd:"" lasting:"" group:"Clients" help:"Print changes as they happen, resuming after any interruption."`
 	History     operate.History   `cmd:"" group:"Clients" help:"Print past changes."`
 	Status      operate.Status    `cmd:"" group:"Clients" help:"Show whether discovery is healthy, and which records it rejects."`
 	Refresh     operate.Refresh   `cmd:"" group:"Clients" help:"List every backend now."`

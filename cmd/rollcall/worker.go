@@ -44,12 +44,12 @@ type workerCommand struct {
 	DataDir         string        `placeholder:"DIR" group:"Backend.AI" help:"Where the bridge keeps its state; by default the working directory."`
 }
 
-func (c *workerCommand) Run(ctx context.Context, log *slog.Logger) error {
+func (c *workerCommand) Run(ctx context.Context, log *slog.Logger, files *cli.Files) error {
 	start := fx.Invoke(announceWorker)
 	if c.Bridge != "" {
 		start = fx.Invoke(c.serveBridge)
 	}
-	return service.Run(ctx, log, fx.Provide(c.readStockConfig, c.announcerConfig), start)
+	return service.Run(ctx, log, fx.Supply(files), fx.Provide(c.readStockConfig, c.announcerConfig), start)
 }
 
 func announceWorker(group *service.Group, config application.AnnouncerConfig) error {
@@ -63,8 +63,8 @@ func announceWorker(group *service.Group, config application.AnnouncerConfig) er
 
 // readStockConfig reads the secret, and fills the flags that were not given
 // from --backendai-config.
-func (c *workerCommand) readStockConfig(log *slog.Logger) (stock backendai.WorkerConfig, err error) {
-	if c.APISecret, err = cli.Secret("api-secret", c.APISecret, c.APISecretFile); err != nil || c.BackendAIConfig == "" {
+func (c *workerCommand) readStockConfig(files *cli.Files, log *slog.Logger) (stock backendai.WorkerConfig, err error) {
+	if c.APISecret, err = files.AtStart().Secret("api-secret"); err != nil || c.BackendAIConfig == "" {
 		return stock, err
 	}
 	if stock, err = backendai.ReadWorkerConfig(c.BackendAIConfig); err != nil {
@@ -86,7 +86,7 @@ func (c *workerCommand) readStockConfig(log *slog.Logger) (stock backendai.Worke
 	return stock, nil
 }
 
-func (c *workerCommand) announcerConfig(group *service.Group, stock backendai.WorkerConfig, log *slog.Logger) (application.AnnouncerConfig, error) {
+func (c *workerCommand) announcerConfig(group *service.Group, files *cli.Files, stock backendai.WorkerConfig, log *slog.Logger) (application.AnnouncerConfig, error) {
 	config := application.AnnouncerConfig{
 		Direct: application.DirectMode(c.DirectRegistration), Heartbeat: c.Heartbeat, TTL: c.TTL, KeepaliveTimeout: c.KeepaliveTimeout,
 		HealthPolicy: c.Health.policy(), Log: log,
@@ -101,12 +101,16 @@ func (c *workerCommand) announcerConfig(group *service.Group, stock backendai.Wo
 	if config.Stores, err = discovery.Announcers(group, c.Discovery, c.ServiceGroup, log); err != nil {
 		return config, err
 	}
+	var registrars []*direct.Registrar
 	for _, url := range c.Coordinator {
 		registrar, err := direct.NewRegistrar(url, c.APISecret)
 		if err != nil {
 			return config, err
 		}
-		config.Coordinators = append(config.Coordinators, registrar)
+		config.Coordinators, registrars = append(config.Coordinators, registrar), append(registrars, registrar)
+	}
+	if err := c.followCredentials(files, config.Stores, registrars); err != nil {
+		return config, err
 	}
 	config.Health, err = c.Health.check(c.BackendAIConfig != "" && c.Bridge == "", stock, log)
 	return config, err

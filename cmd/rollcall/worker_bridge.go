@@ -18,6 +18,8 @@ import (
 	"github.com/appproxy-discovery/rollcall/adapters/httpserver"
 	"github.com/appproxy-discovery/rollcall/adapters/redis"
 	"github.com/appproxy-discovery/rollcall/application"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/discovery"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/service"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
@@ -26,7 +28,7 @@ import (
 // minBridgeTimeout is how long Backend.AI's own coordinator waits for a heartbeat.
 const minBridgeTimeout = 30 * time.Second
 
-func (c *workerCommand) serveBridge(group *service.Group, announcing application.AnnouncerConfig, stock backendai.WorkerConfig, log *slog.Logger) error {
+func (c *workerCommand) serveBridge(group *service.Group, files *cli.Files, announcing application.AnnouncerConfig, stock backendai.WorkerConfig, log *slog.Logger) error {
 	_, port, err := net.SplitHostPort(c.Bridge)
 	if err != nil {
 		return &domain.FieldError{Field: "bridge", Problem: domain.Excerpt(c.Bridge) + " is not a host and port", Fix: "write it as 127.0.0.1:10199"}
@@ -38,7 +40,7 @@ func (c *workerCommand) serveBridge(group *service.Group, announcing application
 	if err != nil {
 		return err
 	}
-	events, err := c.circuitEvents(group, stock)
+	events, err := c.circuitEvents(group, files)
 	if err != nil {
 		return err
 	}
@@ -56,6 +58,9 @@ func (c *workerCommand) serveBridge(group *service.Group, announcing application
 	if err != nil {
 		return err
 	}
+	if err := cli.Follow(files, "the bridge's api-secret", c.readSecret, standIn.SetSecret); err != nil {
+		return err
+	}
 	server, err := httpserver.Listen(httpserver.Config{Listen: c.Bridge, Guard: guard, Log: log}, standIn)
 	if fault, ok := errors.AsType[*domain.FieldError](err); ok && fault.Field == "listen" {
 		fault.Field = "bridge"
@@ -69,18 +74,12 @@ func (c *workerCommand) serveBridge(group *service.Group, announcing application
 	return nil
 }
 
-// circuitEvents listens in the worker's own Redis or, if that is not known, in
-// those of discovery.
-func (c *workerCommand) circuitEvents(group *service.Group, stock backendai.WorkerConfig) (all []ports.CircuitEvents, _ error) {
-	urls := c.Discovery
-	if stock.RedisURL != "" {
-		urls = []string{stock.RedisURL}
+func (c *workerCommand) circuitEvents(group *service.Group, files *cli.Files) (all []ports.CircuitEvents, _ error) {
+	urls, err := c.readEventURLs(files.AtStart())
+	if err != nil {
+		return nil, err
 	}
-	_, redisScheme, _ := redis.Backend()
 	for _, address := range urls {
-		if address = strings.TrimSpace(address); !strings.HasPrefix(strings.ToLower(address), redisScheme) {
-			continue
-		}
 		events, err := redis.NewCircuitEvents(address)
 		if err != nil {
 			return nil, err
@@ -88,7 +87,7 @@ func (c *workerCommand) circuitEvents(group *service.Group, stock backendai.Work
 		group.Close(events)
 		all = append(all, events)
 	}
-	return all, nil
+	return all, cli.Follow(files, "the bridge's Redis", c.readEventURLs, func(urls []string) error { return discovery.SetURLs(all, urls) })
 }
 
 // isBridge reports whether coordinatorURL names our own listener. A loop through

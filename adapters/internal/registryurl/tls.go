@@ -2,16 +2,16 @@ package registryurl
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"os"
 	"slices"
 	"strings"
+
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 )
 
 var tlsParameters = []string{"ca", "cert", "key"}
 
 // TLS returns the configuration that the query describes, or nil unless secure.
-func (u URL) TLS(secure bool) (*tls.Config, error) {
+func (u URL) TLS(secure bool) (*reload.Value[*tls.Config], error) {
 	if !secure {
 		if slices.ContainsFunc(tlsParameters, u.Query.Has) {
 			protocol, _, _ := strings.Cut(u.Scheme, "+")
@@ -19,26 +19,25 @@ func (u URL) TLS(secure bool) (*tls.Config, error) {
 		}
 		return nil, nil
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if u.Query.Has("ca") {
-		certs, err := os.ReadFile(u.Query.Get("ca"))
-		if err != nil {
-			return nil, Error("ca cannot be read: "+err.Error(), "name a PEM file")
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(certs) {
-			return nil, Error("ca holds no certificate", "name a PEM file")
-		}
+	return reload.New("the TLS of "+strings.Join(u.Hosts, ","), nil, u.readTLS)
+}
+
+func (u URL) readTLS(read reload.Read) (*tls.Config, error) {
+	if u.Query.Has("ca") && u.Query.Get("ca") == "" {
+		return nil, Error("ca is empty", "name a PEM file")
 	}
+	authorities, err := read.Authorities(u.Query.Get("ca"))
+	if err != nil {
+		return nil, Error("ca cannot be read: "+err.Error(), "name a PEM file")
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities}
 	if u.Query.Has("cert") || u.Query.Has("key") {
-		// Each handshake reads the files, so that a renewal needs no restart.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			pair, err := tls.LoadX509KeyPair(u.Query.Get("cert"), u.Query.Get("key"))
-			return &pair, err
-		}
-		if _, err := config.GetClientCertificate(nil); err != nil {
+		pair, err := read.KeyPair(u.Query.Get("cert"), u.Query.Get("key"))
+		if err != nil {
 			return nil, Error("cert and key cannot be used: "+err.Error(), "name a PEM certificate and its key")
 		}
+		// Unlike Certificates, this shows it whichever authorities the server names.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
 	return config, nil
 }

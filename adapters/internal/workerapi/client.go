@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync/atomic"
 
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -17,7 +19,7 @@ const maxProblemRunes = 300
 // Client calls one coordinator, ours or Backend.AI's.
 type Client struct {
 	address string
-	secret  string
+	secret  atomic.Pointer[string]
 	http    *http.Client
 }
 
@@ -28,8 +30,17 @@ func NewClient(coordinatorURL, secret string) (*Client, error) {
 	}
 	// A redirect would take the secret to another host.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{address: u.String(), secret: secret, http: &http.Client{Transport: NewTransport(), CheckRedirect: stay}}, nil
+	transport, err := reload.NewTransport("SSL_CERT_FILE", nil, NewTransport(), reload.TrustSystem)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{address: u.String(), http: &http.Client{Transport: transport, CheckRedirect: stay}}
+	c.SetSecret(secret)
+	return c, nil
 }
+
+// SetSecret replaces the secret for later calls.
+func (c *Client) SetSecret(secret string) { c.secret.Store(&secret) }
 
 // NewTransport returns a transport with connections of its own.
 func NewTransport() *http.Transport {
@@ -66,8 +77,8 @@ func (c *Client) Do(ctx context.Context, call Call, read func(*json.Decoder) err
 		request.Header = call.Header.Clone()
 	}
 	request.Header.Set("Content-Type", "application/json")
-	if c.secret != "" {
-		request.Header.Set(TokenHeader, c.secret)
+	if secret := *c.secret.Load(); secret != "" {
+		request.Header.Set(TokenHeader, secret)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {

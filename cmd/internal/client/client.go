@@ -24,6 +24,7 @@ import (
 
 	"github.com/Khan/genqlient/graphql"
 
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -77,7 +78,10 @@ type Config struct {
 	// URL is the coordinator's, with or without "http://" and "/graphql".
 	URL   string
 	Token string
-	TLS   *tls.Config
+	// LatestToken, if set, is asked for each request, in place of Token.
+	LatestToken func() string
+	// TLS sets up https from files, again whenever those change.
+	TLS func(reload.Read, *tls.Config) error
 	// Timeout bounds a request.
 	Timeout time.Duration
 	// Silence is how long a subscription may go without an answer to its pings.
@@ -100,8 +104,15 @@ func New(config Config) (*Client, error) {
 	}
 	endpoint.Path = strings.TrimSuffix(strings.TrimRight(endpoint.Path, "/"), "/graphql") + "/graphql"
 	config.Timeout, config.Silence = cmp.Or(config.Timeout, defaultTimeout), cmp.Or(config.Silence, defaultSilence)
+	if config.TLS == nil {
+		config.TLS = reload.TrustSystem
+	}
+	transport, err := reload.NewTransport("TLS", nil, &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{}, IdleConnTimeout: 10 * time.Second}, config.TLS)
+	if err != nil {
+		return nil, err
+	}
 	return &Client{endpoint, config, &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS, IdleConnTimeout: 10 * time.Second},
+		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
 }
@@ -168,8 +179,12 @@ func (c *Client) Do(ctx context.Context, query string, variables, data any) erro
 
 func (c *Client) header() http.Header {
 	header := http.Header{"User-Agent": {"rollcall"}}
-	if c.config.Token != "" {
-		header.Set("Authorization", "Bearer "+c.config.Token)
+	token := c.config.Token
+	if c.config.LatestToken != nil {
+		token = c.config.LatestToken()
+	}
+	if token != "" {
+		header.Set("Authorization", "Bearer "+token)
 	}
 	return header
 }

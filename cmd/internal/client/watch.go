@@ -33,7 +33,8 @@ func (c *Client) Watch(ctx context.Context, w Watch, log *slog.Logger, handle fu
 			switch code := Code(err); {
 			case ctx.Err() != nil:
 				return ctx.Err()
-			case code == Unauthenticated || code == Forbidden || code == BadUserInput || code == CursorExpired:
+			// A token that can be replaced may get its new value after the coordinator has.
+			case code == Unauthenticated && c.config.LatestToken == nil || code == Forbidden || code == BadUserInput || code == CursorExpired:
 				return err
 			case err != nil:
 				if !interrupted {

@@ -5,7 +5,8 @@
 // tag. A time.Duration must be positive unless it has a zero tag, so its zero
 // value means "not given". An int may be zero unless it has a positive tag. An
 // enum is read in any letter case. A command with a table tag also reads that
-// other command's table of the file.
+// other command's table of the file. One with a lasting tag runs until it is
+// stopped: it follows its files, and outlives whoever reads its log.
 //
 // A command that returns a [*domain.FieldError] exits with status 2, and the
 // error's field is shown as a flag if the command has one of that name. Any
@@ -19,13 +20,17 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os/signal"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/discovery"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -90,10 +95,11 @@ func Main(ctx context.Context, commands any, p Process) int {
 		return 0
 	}
 
-	invocation, err := kong.Trace(parser, args)
+	traced, err := kong.Trace(parser, args)
+	invocation := traced
 	if err = cmp.Or(err, invocation.Error); err == nil {
 		// --help works even if the config file is faulty.
-		if err = settings.load(invocation); err == nil || asksForHelp(invocation) {
+		if err = settings.load(reload.ReadFile, invocation); err == nil || asksForHelp(invocation) {
 			invocation, err = parser.Parse(args)
 		}
 	}
@@ -106,12 +112,26 @@ func Main(ctx context.Context, commands any, p Process) int {
 	}
 
 	log := g.logger(p.Stderr)
+	lasting := invocation.Selected().Tag.Has("lasting")
+	if lasting {
+		// With this, a write to a closed pipe is an error, and not the end of the process.
+		signal.Ignore(syscall.SIGPIPE)
+		stderr := newBacklog(p.Stderr, g.logger)
+		defer stderr.close()
+		p.Stderr, log = stderr, g.logger(stderr)
+		p.Stdout = interruptible{p.Stdout, ctx.Done()}
+		slog.SetDefault(log) // or libraries would write to stderr directly, and wait for it
+	}
+	files := &Files{traced: traced, first: settings, log: log}
+	if lasting {
+		defer files.start()()
+	}
 	for name, meant := range settings.misspeltVariables(parser.Model.Node) {
 		log.Warn("variable is ignored", "variable", name, "did_you_mean", meant)
 	}
 	invocation.BindTo(ctx, (*context.Context)(nil))
 	invocation.BindTo(p.Stdout, (*io.Writer)(nil))
-	if err = invocation.Run(log); err == nil {
+	if err = invocation.Run(log, files); err == nil {
 		return 0
 	}
 	message, status := explain(err, invocation.Flags())
@@ -130,6 +150,9 @@ func applyConventions(k *kong.Kong) error {
 		}
 		if flag.Enum != "" && flag.Target.Kind() == reflect.String {
 			flag.Mapper = kong.MapperFunc(decodeEnum)
+		}
+		if slices.Contains([]string{"FILE", "SECRET", "TOKEN"}, flag.PlaceHolder) {
+			flag.Mapper = kong.MapperFunc(decodeSecret)
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -34,7 +35,7 @@ type serve struct {
 }
 
 func (s *serve) Run(out io.Writer) (err error) {
-	if s.APISecret, err = cli.Secret("api-secret", s.APISecret, s.APISecretFile); err != nil {
+	if s.APISecret, err = cli.Secret(reload.ReadFile, "api-secret", s.APISecret, s.APISecretFile); err != nil {
 		return err
 	}
 	s.APISecretFile = ""
@@ -153,7 +154,7 @@ func TestMessagesAndExitStatuses(t *testing.T) {
 		{invocation{args: "serve", file: strings.Repeat("#", 1<<20+1)}, 2, "larger than 1 MiB"},
 		{invocation{args: "serve", file: "attach = true\nport\u00a0= 1"}, 2, "no-break"},
 		{invocation{args: "serve", file: "```toml\nport = 1\n```"}, 2, "Markdown fence"},
-		{invocation{args: "serve --config /nowhere.toml"}, 2, "--config: open /nowhere.toml"},
+		{invocation{args: "serve --config /nowhere.toml"}, 2, "--config: no such file"},
 		{invocation{args: "serve", env: []string{"ROLLCALL_POLL_INTERVAL=soon"}}, 2, `ROLLCALL_POLL_INTERVAL: "soon" is not a duration`},
 		{invocation{args: "serve --poll-interval 0"}, 2, "--poll-interval: \"0\" is too short"},
 		{invocation{args: "serve --grace 200000d"}, 2, "is not a duration"},

@@ -3,9 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,20 +15,19 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
 const maxFileBytes = 1 << 20
 
 // readText reads a small file as editors save it: UTF-8, or UTF-16 with a BOM.
-func readText(path string) (string, error) {
-	file, err := os.Open(path)
+func readText(read reload.Read, path string) (string, error) {
+	content, err := read(path)
 	if err != nil {
 		return "", err
 	}
-	defer file.Close()
-	decoded := transform.NewReader(file, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
-	text, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), content)
 	switch {
 	case errors.Is(err, encoding.ErrInvalidUTF8):
 		return "", fmt.Errorf("%s is not UTF-8; save it as UTF-8", path)
@@ -43,8 +40,8 @@ func readText(path string) (string, error) {
 }
 
 // readFile returns each command's table by its name, and the shared keys under "".
-func readFile(path string, root *kong.Node) (map[string]layer, error) {
-	text, err := readText(path)
+func readFile(read reload.Read, path string, root *kong.Node) (map[string]layer, error) {
+	text, err := readText(read, path)
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	}
@@ -117,7 +114,7 @@ func readValue(value any) (setting, error) {
 	if !list {
 		items = []any{value}
 	}
-	found := setting{list: list}
+	found := setting{list: list, inFile: true}
 	for _, item := range items {
 		switch item := item.(type) {
 		case string, bool, int64:

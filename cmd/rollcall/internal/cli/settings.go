@@ -4,12 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 )
 
 const variablePrefix = "ROLLCALL_"
@@ -23,6 +26,8 @@ type setting struct {
 	list bool
 	// own says that the setting is in the table of the running command.
 	own bool
+	// inFile says that it is in the config file.
+	inFile bool
 }
 
 // layer holds settings by flag name.
@@ -35,11 +40,15 @@ type settings struct {
 	layers []layer
 }
 
+// injected matches what Kubernetes and Docker put in NAME_PORT for each service. One named
+// rollcall-api would otherwise set --api-port.
+var injected = regexp.MustCompile(`^\w+_PORT=(tcp|udp|sctp)://`)
+
 func newSettings(environ []string) *settings {
 	variables := layer{}
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
-		if key, ours := strings.CutPrefix(name, variablePrefix); ours && value != "" {
+		if key, ours := strings.CutPrefix(name, variablePrefix); ours && value != "" && !injected.MatchString(entry) {
 			variables[kebab(key)] = setting{origin: name, values: []string{value}}
 		}
 	}
@@ -51,19 +60,28 @@ func kebab(name string) string { return strings.ReplaceAll(strings.ToLower(name)
 func configurable(flag *kong.Flag) bool { return flag.Name != "help" && flag.Name != "version" }
 
 // load reads the file that the traced command line, or else the variable, names.
-func (s *settings) load(traced *kong.Context) error {
+func (s *settings) load(read reload.Read, traced *kong.Context) error {
 	given := layer{}
 	for _, step := range traced.Path {
-		if step.Flag != nil {
-			given[step.Flag.Name] = setting{values: []string{fmt.Sprint(traced.FlagValue(step.Flag))}}
+		if step.Flag == nil {
+			continue
 		}
+		value := traced.FlagValue(step.Flag)
+		list, isList := value.([]string)
+		if !isList {
+			list = []string{fmt.Sprint(value)}
+		}
+		given[step.Flag.Name] = setting{values: list, list: isList}
 	}
-	s.layers = []layer{given, s.variables}
+	// A variable that is no flag, such as ROLLCALL_DATABASE_FILE, must not hide its twin.
+	variables, names := maps.Clone(s.variables), flagNames(allFlags(traced.Model.Node))
+	maps.DeleteFunc(variables, func(name string, _ setting) bool { return !slices.Contains(names, name) })
+	s.layers = []layer{given, variables}
 	config, ok := s.find("config")
 	if !ok || config.values[0] == "" || traced.Selected() == nil {
 		return nil
 	}
-	tables, err := readFile(config.values[0], traced.Model.Node)
+	tables, err := readFile(read, config.values[0], traced.Model.Node)
 	s.layers = append(s.layers, tables[traced.Selected().Name])
 	if borrowed := traced.Selected().Tag.Get("table"); borrowed != "" {
 		s.layers = append(s.layers, tables[borrowed])
@@ -151,12 +169,12 @@ func (s setting) valueFor(flag *kong.Flag) (any, error) {
 	return list, nil
 }
 
-// misspeltVariables maps a variable to the one that was meant. It has only near
-// misses: Kubernetes sets ROLLCALL_* variables of its own for a Service of that name.
+// misspeltVariables maps a variable to the one that was meant. It has only near misses:
+// platforms and scripts set ROLLCALL_* variables of their own, such as ROLLCALL_HOME.
 func (s *settings) misspeltVariables(root *kong.Node) map[string]string {
 	misspelt, names := map[string]string{}, flagNames(allFlags(root))
 	for key, variable := range s.variables {
-		if meant := Nearest(key, names, 2); meant != "" && meant != key {
+		if meant := Nearest(key, names, min(2, len(key)/4)); meant != "" && meant != key {
 			misspelt[variable.origin] = variablePrefix + strings.ToUpper(strings.ReplaceAll(meant, "-", "_"))
 		}
 	}

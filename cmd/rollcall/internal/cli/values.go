@@ -39,6 +39,16 @@ func decodeEnum(ctx *kong.DecodeContext, target reflect.Value) error {
 	return nil
 }
 
+// decodeSecret differs from kong's in not quoting a value that starts with a hyphen, as PEM does.
+func decodeSecret(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("text")
+	if err != nil {
+		return fmt.Errorf("needs a value; write one that starts with a hyphen as --%s=%s", ctx.Value.Name, ctx.Value.Flag.PlaceHolder)
+	}
+	target.SetString(token.String())
+	return nil
+}
+
 // decodeInt differs from kong's in reading 010 as ten.
 func decodeInt(ctx *kong.DecodeContext, target reflect.Value) error {
 	text, err := popText(ctx, "number")

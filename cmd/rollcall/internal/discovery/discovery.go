@@ -3,8 +3,10 @@
 package discovery
 
 import (
+	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/appproxy-discovery/rollcall/adapters/etcd"
@@ -66,6 +68,22 @@ func Registries(owner Owner, urls []string, group string, log *slog.Logger) ([]p
 // Announcers opens a worker's side of each registry.
 func Announcers(owner Owner, urls []string, group string, log *slog.Logger) ([]ports.Announcer, error) {
 	return open(owner, urls, func(b backend, url string) (ports.Announcer, error) { return b.announcer(url, group, log) })
+}
+
+// SetURLs gives each adapter the credentials of its own URL, in whatever order they are.
+// An adapter's SetURL refuses the URL of any other address.
+func SetURLs[T any](adapters []T, urls []string) error {
+	var faults []error
+	if len(urls) != len(adapters) {
+		faults = append(faults, &domain.FieldError{Field: "discovery", Problem: "has gained or lost a URL", Fix: "restart for that"})
+	}
+	for i, adapter := range adapters {
+		settable, ok := any(adapter).(interface{ SetURL(string) error })
+		if ok && !slices.ContainsFunc(urls, func(url string) bool { return settable.SetURL(url) == nil }) && i < len(urls) {
+			faults = append(faults, settable.SetURL(urls[i])) // most likely the one that was meant
+		}
+	}
+	return errors.Join(faults...)
 }
 
 func open[T interface{ Address() string }](owner Owner, urls []string, construct func(backend, string) (T, error)) ([]T, error) {

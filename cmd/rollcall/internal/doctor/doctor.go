@@ -12,6 +12,7 @@ import (
 
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/operate"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/serve"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/terminal"
@@ -54,8 +55,8 @@ type exam struct {
 // Close has closer closed when Run returns.
 func (e *exam) Close(closer io.Closer) { e.closers = append(e.closers, closer) }
 
-func (c *Command) Run(ctx context.Context, out io.Writer) error {
-	if err := (&serve.Coordinator{Storage: c.Storage, Settings: c.Settings}).Check(ctx); err != nil {
+func (c *Command) Run(ctx context.Context, files *cli.Files, out io.Writer) error {
+	if err := (&serve.Coordinator{Storage: c.Storage, Settings: c.Settings}).Check(ctx, files); err != nil {
 		return err
 	}
 	api, err := c.client()

@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/appproxy-discovery/rollcall/adapters/reload"
 	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/terminal"
@@ -32,23 +34,46 @@ type Connection struct {
 	ClientKey  string        `placeholder:"FILE" help:"PEM key of --client-cert."`
 }
 
-func (c *Connection) Client() (*client.Client, error) {
-	token, err := cli.Secret("token", c.Token, c.TokenFile)
+func (c *Connection) Client() (*client.Client, error) { return c.client(nil) }
+
+func (c *Connection) client(latestToken func() string) (*client.Client, error) {
+	token, err := cli.Secret(reload.ReadFile, "token", c.Token, c.TokenFile)
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{}
-	if config.RootCAs, err = cli.CertPool("server-ca", c.ServerCA); err != nil {
+	return client.New(client.Config{URL: c.URL, Token: strings.TrimSpace(token), LatestToken: latestToken, TLS: c.readTLS, Timeout: c.Timeout})
+}
+
+// lastingClient is a client whose token follows its file.
+func (c *Connection) lastingClient(files *cli.Files) (*client.Client, error) {
+	if !files.AtStart().FromFile("token") {
+		return c.Client()
+	}
+	readToken := func(now cli.Flags) (string, error) { return now.Secret("token") }
+	first, err := readToken(files.AtStart())
+	if err != nil {
 		return nil, err
 	}
+	var token atomic.Pointer[string]
+	token.Store(&first)
+	if err := cli.Follow(files, "token", readToken, func(next string) error { token.Store(&next); return nil }); err != nil {
+		return nil, err
+	}
+	return c.client(func() string { return strings.TrimSpace(*token.Load()) })
+}
+
+func (c *Connection) readTLS(read reload.Read, config *tls.Config) (err error) {
+	if config.RootCAs, err = cli.AsText(read).Authorities(c.ServerCA); err != nil {
+		return &domain.FieldError{Field: "server-ca", Problem: err.Error(), Fix: "name a readable PEM file"}
+	}
 	if c.ClientCert != "" || c.ClientKey != "" {
-		pair, err := tls.LoadX509KeyPair(c.ClientCert, c.ClientKey)
+		pair, err := read.KeyPair(c.ClientCert, c.ClientKey)
 		if err != nil {
-			return nil, &domain.FieldError{Field: "client-cert", Problem: err.Error(), Fix: "give a PEM certificate, and its key in --client-key"}
+			return &domain.FieldError{Field: "client-cert", Problem: err.Error(), Fix: "name a certificate's PEM file, and its key's in --client-key"}
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	return client.New(client.Config{URL: c.URL, Token: strings.TrimSpace(token), TLS: config, Timeout: c.Timeout})
+	return nil
 }
 
 // JSON reports whether the output is for a script.

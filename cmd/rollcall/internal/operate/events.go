@@ -3,11 +3,13 @@ package operate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
@@ -73,11 +75,11 @@ type Watch struct {
 	Connection
 }
 
-func (c *Watch) Run(ctx context.Context, out io.Writer, log *slog.Logger) error {
+func (c *Watch) Run(ctx context.Context, out io.Writer, files *cli.Files, log *slog.Logger) error {
 	if _, err := domain.ParseCursor("after", c.After); err != nil {
 		return err
 	}
-	api, err := c.Client()
+	api, err := c.lastingClient(files)
 	if err != nil {
 		return err
 	}
@@ -100,7 +102,7 @@ func (c *Watch) Run(ctx context.Context, out io.Writer, log *slog.Logger) error 
 			return c.print(out, e)
 		})
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || errors.Is(err, syscall.EPIPE) { // as after `watch | head -1`
 		return nil
 	}
 	return Advise(err)

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"go.uber.org/fx"
@@ -14,7 +13,6 @@ import (
 	"github.com/appproxy-discovery/rollcall/adapters/bunstore"
 	"github.com/appproxy-discovery/rollcall/adapters/healthcheck"
 	"github.com/appproxy-discovery/rollcall/adapters/redis"
-	"github.com/appproxy-discovery/rollcall/adapters/webhook"
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/discovery"
@@ -36,43 +34,50 @@ type Coordinator struct {
 	Settings
 }
 
-func (c *Coordinator) Run(ctx context.Context, log *slog.Logger) error {
+func (c *Coordinator) Run(ctx context.Context, log *slog.Logger, files *cli.Files) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	return service.Run(ctx, log, c.module())
+	return service.Run(ctx, log, c.module(files))
 }
 
 // Check returns the error with which Run would refuse the flags. It connects to
 // nothing and binds nothing, so it leaves the TLS files unread.
-func (c *Coordinator) Check(ctx context.Context) error {
+func (c *Coordinator) Check(ctx context.Context, files *cli.Files) error {
 	done, cancel := context.WithCancel(ctx)
 	cancel()
-	return service.Run(done, slog.New(slog.DiscardHandler), c.parts(), fx.Invoke(c.checkListeners))
+	return service.Run(done, slog.New(slog.DiscardHandler), c.parts(files), fx.Invoke(c.checkListeners))
 }
 
 // parts are the constructors, none of which does any I/O beyond reading files.
-func (c *Coordinator) parts() fx.Option {
-	return fx.Provide(c.newStore, c.newRegistries, c.newLiveness, c.newSinks, c.newCoordinator, c.newGuard, c.newUpstream, c.newHandler)
+func (c *Coordinator) parts(files *cli.Files) fx.Option {
+	return fx.Options(fx.Supply(files), fx.Provide(c.newStore, c.newRegistries, c.newLiveness, c.newSinks, c.newCoordinator, c.newGuard, c.newUpstream, c.newHandler))
 }
 
-func (c *Coordinator) module() fx.Option {
-	return fx.Options(c.parts(), fx.Provide(c.newServer), fx.Invoke(c.checkListeners, runCoordinator, runServer, c.runProfiler))
+func (c *Coordinator) module(files *cli.Files) fx.Option {
+	return fx.Options(c.parts(files), fx.Provide(c.newServer), fx.Invoke(c.checkListeners, runCoordinator, runServer, c.runProfiler))
 }
 
-func (c *Coordinator) newStore(group *service.Group, log *slog.Logger) (*bunstore.Store, error) {
+func (c *Coordinator) newStore(group *service.Group, files *cli.Files, log *slog.Logger) (*bunstore.Store, error) {
 	store, err := bunstore.Open(bunstore.Config{URL: c.Database, Attach: c.Attach, Log: log})
-	if err == nil {
-		group.Close(store)
+	if err != nil {
+		return nil, err
 	}
-	return store, err
+	group.Close(store)
+	return store, cli.Follow(files, "database", func(now cli.Flags) (string, error) { return now.Text("database") }, store.SetURL)
 }
 
-func (c *Coordinator) newRegistries(group *service.Group, log *slog.Logger) ([]ports.Registry, error) {
-	return discovery.Registries(group, c.Discovery, c.ServiceGroup, log)
+func (c *Coordinator) newRegistries(group *service.Group, files *cli.Files, log *slog.Logger) ([]ports.Registry, error) {
+	registries, err := discovery.Registries(group, c.Discovery, c.ServiceGroup, log)
+	if err != nil {
+		return nil, err
+	}
+	return registries, cli.Follow(files, "discovery",
+		func(now cli.Flags) ([]string, error) { return now.List("discovery") },
+		func(urls []string) error { return discovery.SetURLs(registries, urls) })
 }
 
-func (c *Coordinator) newLiveness(group *service.Group) (ports.BackendAILiveness, error) {
+func (c *Coordinator) newLiveness(group *service.Group, files *cli.Files) (ports.BackendAILiveness, error) {
 	if c.BackendAIRedis == "" {
 		return nil, nil
 	}
@@ -84,25 +89,7 @@ func (c *Coordinator) newLiveness(group *service.Group) (ports.BackendAILiveness
 		return nil, err
 	}
 	group.Close(liveness)
-	return liveness, nil
-}
-
-func (c *Coordinator) newSinks() (sinks []ports.Sink, err error) {
-	var config webhook.Config
-	if config.Secret, err = cli.Secret("webhook-secret", c.WebhookSecret, c.WebhookSecretFile); err != nil {
-		return nil, err
-	}
-	for _, kind := range c.WebhookKind {
-		config.Kinds = append(config.Kinds, domain.EventKind(strings.ToUpper(string(kind))))
-	}
-	for _, config.URL = range c.Webhook {
-		sink, err := webhook.New(config)
-		if err != nil {
-			return nil, err
-		}
-		sinks = append(sinks, sink)
-	}
-	return sinks, nil
+	return liveness, cli.Follow(files, "backendai-redis", func(now cli.Flags) (string, error) { return now.Text("backendai-redis") }, liveness.SetURL)
 }
 
 func (c *Coordinator) newCoordinator(

@@ -17,6 +17,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/adapters/etcd/embedded"
 	"github.com/appproxy-discovery/rollcall/adapters/httpserver"
 	"github.com/appproxy-discovery/rollcall/application"
+	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/service"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -32,7 +33,7 @@ type Dev struct {
 	Settings
 }
 
-func (d *Dev) Run(ctx context.Context, log *slog.Logger, out io.Writer) (err error) {
+func (d *Dev) Run(ctx context.Context, log *slog.Logger, files *cli.Files, out io.Writer) (err error) {
 	if d.DemoWorkers > maxDemoWorkers {
 		return &domain.FieldError{Field: "demo-workers", Problem: "is too many", Fix: fmt.Sprintf("use %d at most", maxDemoWorkers)}
 	}
@@ -59,7 +60,7 @@ func (d *Dev) Run(ctx context.Context, log *slog.Logger, out io.Writer) (err err
 	if len(coordinator.Probe) == 0 {
 		coordinator.Probe = []network{network(netip.MustParsePrefix("127.0.0.0/8")), network(netip.MustParsePrefix("::1/128"))}
 	}
-	return service.Run(ctx, log, coordinator.module(),
+	return service.Run(ctx, log, coordinator.module(files),
 		fx.Invoke(func(group *service.Group, started *application.Coordinator, server *httpserver.Server) error {
 			group.Go(func(ctx context.Context) error {
 				select {
