@@ -26,6 +26,10 @@ func TestNewConnectionsUseTheLatestCertificate(t *testing.T) {
 	}
 	wantError(t, replaceWith("somebody else"), true, "certificate authentication failed")
 	ok(t, replaceWith("postgres"))
+
+	ok(t, os.Remove(inUse.KeyFile)) // the last good pair stays
+	store.engine.(*postgres).dropIdleConnections()
+	mustUpdate(t, store, joining, "a")
 }
 
 func TestNewConnectionsUseTheLatestURL(t *testing.T) {

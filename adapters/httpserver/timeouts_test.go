@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/appproxy-discovery/rollcall/adapters/access"
 )
 
 // oneConn is a listener with a single client, on a pipe.
@@ -46,7 +48,11 @@ func TestSlowClientsAreDroppedButStreamsAreNot(t *testing.T) {
 			client, conn := net.Pipe()
 			listener := make(oneConn, 1)
 			listener <- conn
-			server := &Server{listener: listener, handler: handler, shutdownTimeout: time.Second, log: slog.New(slog.DiscardHandler)}
+			guard, err := access.New(access.Config{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			server := &Server{listener: listener, guard: guard, handler: handler, shutdownTimeout: time.Second, log: slog.New(slog.DiscardHandler)}
 			ctx, stop := context.WithCancel(t.Context())
 			start := time.Now()
 			go func() {

@@ -237,6 +237,20 @@ func TestSentinelFailoverEndsTheWatchAndChangesTheIdentity(t *testing.T) {
 	adaptertest.WantError(t, errOf(newRegistry(t, strings.Replace(s.URL(), "/main/", "/other/", 1), group).Probe(t.Context())), "no master of that name")
 }
 
+func TestSentinelsAndTheirMasterEachGetTheirOwnPassword(t *testing.T) {
+	t.Parallel()
+	s := redistest.StartSentinel(t, redistest.Options{Password: "sentinels"})
+	s.Master.Do("CONFIG", "SET", "requirepass", "masters")
+	registry := newRegistry(t, s.URL(), group)
+	adaptertest.WantError(t, errOf(registry.Probe(t.Context())), "wrong user or password")
+	adaptertest.WantError(t, registry.SetURL(s.Master.URL()), "restart for another address")
+	if err := registry.SetURL(strings.Replace(s.URL(), ":sentinels@", ":masters@", 1) + "?sentinel_password=sentinels"); err != nil {
+		t.Fatal(err)
+	}
+	adaptertest.Identity(t, registry)
+	porttest.Watch(t, registry)
+}
+
 func TestOneShardOfAClusterFails(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, redistest.Options{CA: adaptertest.NewCA(t)})

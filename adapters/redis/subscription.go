@@ -27,7 +27,7 @@ func subscribe(ctx context.Context, master *goredis.Client, channel string, ping
 	shared := master.Options()
 	var dialed atomic.Bool
 	client := goredis.NewClient(&goredis.Options{
-		Addr: shared.Addr, Username: shared.Username, Password: shared.Password,
+		Addr: shared.Addr, CredentialsProvider: shared.CredentialsProvider,
 		Protocol: shared.Protocol, DisableIdentity: true, MaintNotificationsConfig: withoutMaintenance(),
 		ReadTimeout: requestTimeout, DialerRetries: 1,
 		Dialer: func(_ context.Context, network, addr string) (net.Conn, error) {

@@ -157,7 +157,7 @@ func TestWorkerFlagsThatCannotWorkAreNamed(t *testing.T) {
 		named + "--port-range 1-2 --protocol x":     "--protocol: ",
 		named + "--port-range 1-2 --ttl 1s":         "--ttl: 1s must exceed",
 		named + "--port-range 1-2 --label x":        "is not KEY=VALUE",
-		registry + "--backendai-config absent.toml": "--backendai-config: open absent.toml",
+		registry + "--backendai-config absent.toml": "--backendai-config: no such file",
 		registry + "--bridge 127.0.0.1:1":           "--coordinator: is missing",
 
 		named + "--port-range 1-2 --hostname https://edge.test":            "--hostname: ",
