@@ -2,11 +2,14 @@ package bunstore
 
 import (
 	"context"
+	"crypto/tls"
 	"database/sql/driver"
 	"errors"
 	"io/fs"
 	"log/slog"
+	neturl "net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -73,6 +76,7 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 			"use postgres://user:password@host:port/name?sslmode=…, percent-encode special characters in the password, and check that sslcert and sslkey are a pair")
 	}
 	config := pool.ConnConfig
+	keepKeyPair(config, url)
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
 	}
@@ -86,6 +90,22 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 	// Bun inlines arguments, so preparing its statements would not pay.
 	config.DefaultQueryExecMode, config.StatementCacheCapacity, config.DescriptionCacheCapacity = pgx.QueryExecModeExec, 0, 0
 	return config, nil
+}
+
+// keepKeyPair puts the URL's client certificate in config, which then works without its
+// files. pgx would read them at each handshake, as it still does for an encrypted key.
+func keepKeyPair(config *pgx.ConnConfig, url string) {
+	_, query, _ := strings.Cut(url, "?")
+	files, _ := neturl.ParseQuery(query) // pgx has accepted it
+	pair, err := tls.LoadX509KeyPair(files.Get("sslcert"), files.Get("sslkey"))
+	if err != nil {
+		return
+	}
+	for _, host := range append([]*pgconn.FallbackConfig{{TLSConfig: config.TLSConfig}}, config.Fallbacks...) {
+		if host.TLSConfig != nil {
+			host.TLSConfig.Certificates = []tls.Certificate{pair}
+		}
+	}
 }
 
 func (c *connector) setURL(url string) error {

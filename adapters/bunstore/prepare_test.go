@@ -22,7 +22,7 @@ func TestOpenRefusesBadConfig(t *testing.T) {
 		{URL: "sqlite::memory:"}:            "names no file",
 		{URL: "sqlite:a.db", Attach: true}:  "never SQLite",
 		{URL: "postgres://u:pg-s3cret@h:x"}: "not a valid PostgreSQL URL",
-		{URL: "postgres://u:pg-s3cret@h/d?sslmode=verify-full&sslrootcert=/no/such/file"}: "/no/such/file",
+		{URL: "postgres://u:pg-s3cret@h/d?sslmode=verify-full&sslrootcert=/no/such/file"}: "no such file",
 	} {
 		_, err := Open(config)
 		wantError(t, err, false, words)

@@ -38,6 +38,9 @@ func useLogin(options *goredis.UniversalOptions, login *registryurl.Login) {
 		now := login.Get()
 		return now.User, now.Password
 	}
+	if files := login.Get().TLS; files != nil {
+		options.TLSConfig = files.Get() // only so that a cluster's client picks the nodes' TLS ports
+	}
 	options.Dialer = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		dialing := &goredis.Options{DialTimeout: requestTimeout}
 		if files := login.Get().TLS; files != nil {
