@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"math/rand/v2"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 	goredis "github.com/redis/go-redis/v9"
+	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/appproxy-discovery/rollcall/ports"
 )
@@ -62,22 +64,52 @@ func (e *CircuitEvents) listenOnce(ctx context.Context, heard func(string, uuid.
 
 // decodeCircuitEvent ignores the channel's other messages.
 func decodeCircuitEvent(message string, heard func(string, uuid.UUID)) {
-	type circuit struct{ ID uuid.UUID }
-	var envelope struct{ Name, Payload string }
-	var event struct {
-		Authority string `json:"target_worker_authority"`
-		Circuits  []circuit
-		Circuit   circuit
+	// Backend.AI's releases send args, in base64, and its main branch sends payload.
+	var envelope struct {
+		Name, Payload string
+		Args          []byte
 	}
-	if json.Unmarshal([]byte(message), &envelope) != nil || json.Unmarshal([]byte(envelope.Payload), &event) != nil {
+	if json.Unmarshal([]byte(message), &envelope) != nil {
 		return
 	}
+	var event circuitEvent
+	var subject any
 	switch envelope.Name {
 	case "appproxy_circuit_created_event", "appproxy_circuit_removed_event":
-		for _, c := range event.Circuits {
+		subject = &event.Circuits
+	case "appproxy_circuit_route_updated_event":
+		subject = &event.Circuit
+	default:
+		return
+	}
+	var err error
+	if envelope.Payload != "" {
+		err = json.Unmarshal([]byte(envelope.Payload), &event)
+	} else {
+		event.Authority, err = decodeArgs(envelope.Args, subject)
+	}
+	for _, c := range append(event.Circuits, event.Circuit) {
+		if err == nil && c.ID != uuid.Nil {
 			heard(event.Authority, c.ID)
 		}
-	case "appproxy_circuit_route_updated_event":
-		heard(event.Authority, event.Circuit.ID)
 	}
+}
+
+type circuitEvent struct {
+	Authority string `json:"target_worker_authority"`
+	Circuits  []struct{ ID uuid.UUID }
+	Circuit   struct{ ID uuid.UUID }
+}
+
+// decodeArgs reads a msgpack array that starts with an authority and the JSON of subject.
+func decodeArgs(args []byte, subject any) (authority string, err error) {
+	var text string
+	decoder := msgpack.NewDecoder(bytes.NewReader(args))
+	if _, err := decoder.DecodeArrayLen(); err != nil {
+		return "", err
+	}
+	if err := decoder.DecodeMulti(&authority, &text); err != nil {
+		return "", err
+	}
+	return authority, json.Unmarshal([]byte(text), subject)
 }

@@ -1,6 +1,8 @@
 package redis_test
 
 import (
+	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"sync"
@@ -33,20 +35,38 @@ func TestCircuitEventsAreOverheardAlsoAfterARestart(t *testing.T) {
 	})
 	t.Cleanup(listening.Wait)
 
-	publish := func(name, circuits string) {
-		payload := `{"target_worker_authority": "edge-1", ` + circuits + `}`
-		server.Do("PUBLISH", "events_all-appproxy", fmt.Sprintf(`{"name": %q, "payload": %q}`, name, payload))
+	// Main sends an object in payload. Releases send a msgpack array of strings in args.
+	onMain := func(key, subject string) string {
+		return fmt.Sprintf(`"payload": %q`, fmt.Sprintf(`{"target_worker_authority": "edge-1", %q: %s}`, key, subject))
 	}
-	answered := uuid.NewString()
-	for name, circuits := range map[string]string{
-		"appproxy_circuit_removed_event":       `"circuits": [{"id": %q}]`,
-		"appproxy_circuit_route_updated_event": `"circuit": {"id": %q}`,
+	released := func(texts ...string) string {
+		args := append([]byte{0x91 + byte(len(texts)), 0xa6}, "edge-1"...)
+		for _, text := range texts {
+			args = append(binary.BigEndian.AppendUint16(append(args, 0xda), uint16(len(text))), text...)
+		}
+		return fmt.Sprintf(`"args": %q, "metadata": "{}"`, base64.StdEncoding.EncodeToString(args))
+	}
+	publish := func(name, content string) {
+		server.Do("PUBLISH", "events_all-appproxy", fmt.Sprintf(`{"name": "appproxy_%s_event", %s}`, name, content))
+	}
+	circuit := func(id string) string { return `{"app": "jupyter", "id": "` + id + `"}` }
+	restartOnce := sync.OnceFunc(server.Restart)
+	answered, other := uuid.NewString(), circuit(uuid.NewString())
+	for _, send := range []func(circuit string){
+		func(c string) { publish("circuit_removed", onMain("circuits", "["+c+"]")) },
+		func(c string) { publish("circuit_route_updated", onMain("circuit", c)) },
+		func(c string) { publish("circuit_created", released("["+other+","+c+"]")) },
+		func(c string) { publish("circuit_removed", released("["+c+"]")) },
+		func(c string) { publish("circuit_route_updated", released(c, `[{"kernel_port": 1}]`)) },
+		func(c string) { publish("circuit_created", onMain("circuits", "["+c+"]")) },
 	} {
 		id := uuid.NewString()
-		adaptertest.Eventually(t, name, func() bool {
+		adaptertest.Eventually(t, "the event", func() bool {
 			server.Do("PUBLISH", "events_all-appproxy", "not JSON")
-			publish("appproxy_worker_circuit_added_event", `"circuits": [{"id": "`+answered+`"}]`)
-			publish(name, fmt.Sprintf(circuits, id))
+			publish("circuit_removed", `"args": "kg=="`)
+			publish("worker_circuit_added", onMain("circuits", "["+circuit(answered)+"]"))
+			publish("worker_circuit_added", released("["+circuit(answered)+"]"))
+			send(circuit(id))
 			mu.Lock()
 			defer mu.Unlock()
 			if slices.Contains(heard, "edge-1 "+answered) {
@@ -54,6 +74,6 @@ func TestCircuitEventsAreOverheardAlsoAfterARestart(t *testing.T) {
 			}
 			return slices.Contains(heard, "edge-1 "+id)
 		})
-		server.Restart()
+		restartOnce()
 	}
 }
