@@ -116,8 +116,12 @@ func (f *fleet) wait(d time.Duration) {
 // recordOf is the record of instance "authority/suffix".
 func recordOf(instanceID string) domain.Record {
 	authority, _, _ := strings.Cut(instanceID, "/")
+	hostname := authority
+	if !strings.HasSuffix(authority, ".") { // else it is a full name
+		hostname += ".example.com"
+	}
 	return domain.Record{InstanceID: instanceID, Authority: authority, Spec: domain.Spec{
-		Hostname: authority + ".example.com", APIPort: 10201, Protocol: domain.HTTP, FrontendMode: domain.PortMode,
+		Hostname: hostname, APIPort: 10201, Protocol: domain.HTTP, FrontendMode: domain.PortMode,
 		PortRange: domain.PortRange{Start: 10205, End: 10300}, AcceptedTraffics: []domain.TrafficKind{domain.Interactive},
 	}}
 }

@@ -235,6 +235,15 @@ func TestFleetThatFallsSilentTogetherIsHeldForThirtySeconds(t *testing.T) {
 	}
 }
 
+func TestKeepalivesOfOneHostInTwoSpellingsAreNotHeld(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *fleet) {
+		cut(true, f.runAnnouncers("edge", "edge.example.com.")...)
+		if f.wait(lapse); f.status().Census.Lost != 2 {
+			t.Errorf("%d are held, want both LOST", f.status().HeldCount)
+		}
+	})
+}
+
 func TestForcedRefreshEndsTheHoldOfASilentFleet(t *testing.T) {
 	withFleet(t, func(t *testing.T, f *fleet) {
 		cut(true, f.runAnnouncers("a", "b")...)

@@ -259,6 +259,19 @@ func TestProbedFleetThatFallsSilentTogetherIsHeld(t *testing.T) {
 	}
 }
 
+func TestSpellingsOfOneHostAreNoFleetFallingSilent(t *testing.T) {
+	withProbes(t, 0, func(_ *testing.T, p *probedFleet) {
+		p.startStock("edge", serving)
+		p.startStock("edge.example.com.", serving)
+		p.wait(maxSilence + 3*time.Second)
+		p.die(dropping, "edge", "edge.example.com.")
+		p.wait(2 * stockBeat)
+		if status := p.status(); status.Census.Lost != 2 {
+			p.t.Errorf("%d are LOST and %d held; want both workers of the one host LOST", status.Census.Lost, status.HeldCount)
+		}
+	}, func(c *application.CoordinatorConfig) { c.DirectTimeout = time.Hour })
+}
+
 func TestLeaderThatDoesNotProbeDropsEarlierVerdicts(t *testing.T) {
 	withProbes(t, 2, func(_ *testing.T, p *probedFleet) {
 		p.set(hanging, "edge-0")

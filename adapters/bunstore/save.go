@@ -2,7 +2,6 @@ package bunstore
 
 import (
 	"cmp"
-	"hash/fnv"
 	"slices"
 	"strings"
 	"time"
@@ -95,9 +94,7 @@ func newStateRow(w *domain.Worker, fingerprint string) (*stateRow, error) {
 		row.Cordoned, row.CordonExpiresAt = true, w.Cordon.ExpiresAt
 	}
 	if w.Status == domain.Alive && !spec.PortRange.IsZero() {
-		hash := fnv.New64a()
-		hash.Write([]byte(row.FoldedHostname))
-		row.HostHash = int64(hash.Sum64())
+		row.HostHash = hostHash(spec.Hostname)
 	}
 	return row, cmp.Or(err, row.setDetection(w))
 }

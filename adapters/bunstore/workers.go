@@ -157,7 +157,7 @@ func (r workerRepository) overlaps(ctx context.Context, authorities []string, li
 	}
 	others := r.db.NewSelect().TableExpr("rollcall_workers o").ColumnExpr("o.authority").
 		Where("o.host_hash = r.host_hash AND o.port_start <= r.port_end AND o.port_end >= r.port_start").
-		Where("o.folded_hostname = r.folded_hostname AND o.authority <> r.authority").
+		Where("o.authority <> r.authority").
 		OrderExpr("o.port_start DESC").Limit(int64(limit))
 	var rows []struct {
 		Authority string

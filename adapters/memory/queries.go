@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -124,7 +123,7 @@ func (s *Store) Overlaps(ctx context.Context, authorities []string, limit int) (
 				continue
 			}
 			for _, other := range alive {
-				if other.Authority != w.Authority && strings.EqualFold(other.Spec.Hostname, w.Spec.Hostname) &&
+				if other.Authority != w.Authority && domain.CanonicalHost(other.Spec.Hostname) == domain.CanonicalHost(w.Spec.Hostname) &&
 					other.Spec.PortRange.Overlaps(w.Spec.PortRange) && len(overlaps[w.Authority]) < limit {
 					overlaps[w.Authority] = append(overlaps[w.Authority], other.Authority)
 				}

@@ -98,9 +98,10 @@ func (c *workerCommand) isBridge(coordinatorURL string) bool {
 	if err != nil || urlErr != nil || u.Port() != port {
 		return false
 	}
+	host, named := domain.CanonicalHost(host), domain.CanonicalHost(u.Hostname())
 	local := func(host string) bool {
 		ip := net.ParseIP(host)
 		return host == "" || host == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
 	}
-	return strings.EqualFold(u.Hostname(), host) || local(u.Hostname()) && local(host)
+	return named == host || local(named) && local(host)
 }

@@ -224,6 +224,16 @@ func (c *storeCase) overlaps() {
 	got, err = c.Peer.Overlaps(c.Context(), []string{"wide"}, 1)
 	c.ok(err)
 	c.equal("overlaps within a limit of 1", len(got["wide"]), 1)
+
+	for first, second := range map[string]string{
+		"[::1]": "::1", "a.example.": "A.example", "2001:DB8:0:0:0:0:0:0A": "[2001:db8::a]", "::ffff:192.0.2.1": "192.0.2.1",
+	} {
+		join(first, first, 100, 200)
+		join(second, second, 200, 300)
+		got, err = c.Peer.Overlaps(c.Context(), []string{first}, 5)
+		c.ok(err)
+		c.sameSet("overlaps of "+first, got[first], []string{second})
+	}
 }
 
 func (c *storeCase) counts() {

@@ -7,7 +7,6 @@ import (
 	"hash/maphash"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/domain"
@@ -83,7 +82,7 @@ func (t *Tracker) onKeepalivesChecked(found keepalivesChecked) {
 var hostSeed = maphash.MakeSeed()
 
 func hostOf(spec *domain.Spec) uint32 {
-	return uint32(maphash.String(hostSeed, strings.ToLower(spec.Hostname)))
+	return uint32(maphash.String(hostSeed, domain.CanonicalHost(spec.Hostname)))
 }
 
 // sample returns, by id, the claims of one instance on each of some hosts; nil unless

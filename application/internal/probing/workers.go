@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
@@ -97,7 +96,7 @@ func (w *worker) addresses(shared bool) map[string]*address {
 		url := spec.APIURL()
 		a := addresses[url]
 		if a == nil {
-			a = &address{host: strings.ToLower(spec.Hostname), startedAt: map[string]time.Time{}, probed: len(w.storedProbe(url).Ended) > 0}
+			a = &address{host: domain.CanonicalHost(spec.Hostname), startedAt: map[string]time.Time{}, probed: len(w.storedProbe(url).Ended) > 0}
 		}
 		// A return to ALIVE may have cancelled a verdict, so it is a new start for all.
 		if startedAt.Before(w.aliveSince) {
