@@ -65,6 +65,32 @@ const (
 	Inference   TrafficKind = "INFERENCE"
 )
 
+// Unknown stands for a frontend mode, protocol or traffic kind that only a row of
+// Backend.AI's has. A spec keeps the row's own word, and a filter takes this one.
+const Unknown = "UNKNOWN"
+
+// FrontendModes lists the known modes.
+func FrontendModes() []FrontendMode { return slices.Clone(frontendModes) }
+
+// Protocols lists the known protocols.
+func Protocols() []Protocol { return slices.Clone(protocols) }
+
+// OrUnknown is the mode if it is known, and else [Unknown].
+func (m FrontendMode) OrUnknown() FrontendMode { return orUnknown(m, frontendModes) }
+
+// OrUnknown is the protocol if it is known, and else [Unknown].
+func (p Protocol) OrUnknown() Protocol { return orUnknown(p, protocols) }
+
+// OrUnknown is the kind if it is known, and else [Unknown].
+func (k TrafficKind) OrUnknown() TrafficKind { return orUnknown(k, trafficKinds) }
+
+func orUnknown[E ~string](value E, known []E) E {
+	if slices.Contains(known, value) {
+		return value
+	}
+	return Unknown
+}
+
 // DirectPhase is how far direct registration has been phased out.
 type DirectPhase string
 

@@ -39,8 +39,8 @@ func (f WorkerFilter) Matches(w Worker) bool {
 	search := strings.ToLower(f.Search)
 	return anyOf(f.IDs, w.ID) && anyOf(f.Authorities, w.Authority) &&
 		anyOf(f.Statuses, w.Status) && anyOf(f.Sources, w.Sources...) &&
-		anyOf(f.Protocols, w.Spec.Protocol) && anyOf(f.FrontendModes, w.Spec.FrontendMode) &&
-		anyOf(f.Traffics, w.Spec.AcceptedTraffics...) &&
+		anyKindOf(f.Protocols, w.Spec.Protocol) && anyKindOf(f.FrontendModes, w.Spec.FrontendMode) &&
+		anyKindOf(f.Traffics, w.Spec.AcceptedTraffics...) &&
 		(strings.Contains(strings.ToLower(w.Authority), search) || strings.Contains(strings.ToLower(w.Spec.Hostname), search)) &&
 		is(f.Cordoned, w.Cordon != nil) && is(f.CanTakeApp, w.CanTakeApp()) && is(f.DirectOnly, w.DirectOnly()) &&
 		is(f.LostUnexpectedly, w.LostUnexpectedly())
@@ -48,6 +48,14 @@ func (f WorkerFilter) Matches(w Worker) bool {
 
 func anyOf[T comparable](wanted []T, values ...T) bool {
 	return len(wanted) == 0 || slices.ContainsFunc(values, func(v T) bool { return slices.Contains(wanted, v) })
+}
+
+// anyKindOf is anyOf, where [Unknown] matches every value that is not known.
+func anyKindOf[T interface {
+	comparable
+	OrUnknown() T
+}](wanted []T, values ...T) bool {
+	return anyOf(wanted, values...) || slices.ContainsFunc(values, func(v T) bool { return slices.Contains(wanted, v.OrUnknown()) })
 }
 
 func is(wanted *bool, value bool) bool { return wanted == nil || *wanted == value }

@@ -68,8 +68,9 @@ type Spec struct {
 }
 
 // AvailableSlots is how many apps the spec has room for, or [UnlimitedSlots].
+// In a mode that we do not know, only a port range sets a limit.
 func (s Spec) AvailableSlots() int {
-	if s.FrontendMode == WildcardMode {
+	if s.FrontendMode == WildcardMode || s.PortRange.IsZero() && s.FrontendMode.OrUnknown() == Unknown {
 		return UnlimitedSlots
 	}
 	return s.PortRange.End - s.PortRange.Start + 1

@@ -85,6 +85,15 @@ func whereAnyOf[T ~string](q *bun.SelectQuery, column string, wanted []T) {
 	}
 }
 
+// whereAnyKindOf is whereAnyOf, where [domain.Unknown] matches every value that is not known.
+func whereAnyKindOf[T ~string](q *bun.SelectQuery, column string, wanted, known []T) {
+	if slices.Contains(wanted, domain.Unknown) {
+		q.Where(column+" IN (?) OR "+column+" NOT IN (?)", bun.List(storableOnly(wanted)), bun.List(known))
+	} else {
+		whereAnyOf(q, column, wanted)
+	}
+}
+
 // paged asks for one row more than the limit, by which cut knows of more.
 func paged(q *bun.SelectQuery, offset, limit int) *bun.SelectQuery {
 	return q.Offset(int64(max(offset, 0))).Limit(int64(min(max(limit, 0), math.MaxInt32)) + 1)

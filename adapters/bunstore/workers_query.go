@@ -20,8 +20,8 @@ func (r workerRepository) matching(f domain.WorkerFilter) *bun.SelectQuery {
 	}
 	whereAnyOf(q, "r.authority", f.Authorities)
 	whereAnyOf(q, "r.status", f.Statuses)
-	whereAnyOf(q, "r.protocol", f.Protocols)
-	whereAnyOf(q, "r.frontend_mode", f.FrontendModes)
+	whereAnyKindOf(q, "r.protocol", f.Protocols, domain.Protocols())
+	whereAnyKindOf(q, "r.frontend_mode", f.FrontendModes, domain.FrontendModes())
 	if len(f.Sources) > 0 {
 		q.WhereGroup(" AND ", func(q *bun.SelectQuery) *bun.SelectQuery { return r.withAnySource(q, f.Sources) })
 	}

@@ -936,6 +936,8 @@ enum FrontendMode {
   PORT
   "A subdomain for each app."
   WILDCARD_DOMAIN
+  "One that a newer Backend.AI has written in its own row."
+  UNKNOWN
 }
 
 "What a worker proxies."
@@ -954,6 +956,8 @@ enum ProxyProtocol {
   VNC
   "Remote Desktop."
   RDP
+  "One that a newer Backend.AI has written in its own row."
+  UNKNOWN
 }
 
 "A kind of app."
@@ -962,6 +966,8 @@ enum TrafficKind {
   INTERACTIVE
   "A model service."
   INFERENCE
+  "One that a newer Backend.AI has written in its own row."
+  UNKNOWN
 }
 
 "Conditions that a worker must all meet. A list matches any one of its values; an empty list sets no condition."

@@ -30,15 +30,15 @@ func UnmarshalWorkerStatus(v any) (domain.Status, error)    { return unmarshalEn
 func MarshalDiscoverySource(v domain.Source) graphql.Marshaler { return marshalEnum(v) }
 func UnmarshalDiscoverySource(v any) (domain.Source, error)    { return unmarshalEnum[domain.Source](v) }
 
-func MarshalFrontendMode(v domain.FrontendMode) graphql.Marshaler { return marshalEnum(v) }
+func MarshalFrontendMode(v domain.FrontendMode) graphql.Marshaler { return marshalEnum(v.OrUnknown()) }
 func UnmarshalFrontendMode(v any) (domain.FrontendMode, error) {
 	return unmarshalEnum[domain.FrontendMode](v)
 }
 
-func MarshalProxyProtocol(v domain.Protocol) graphql.Marshaler { return marshalEnum(v) }
+func MarshalProxyProtocol(v domain.Protocol) graphql.Marshaler { return marshalEnum(v.OrUnknown()) }
 func UnmarshalProxyProtocol(v any) (domain.Protocol, error)    { return unmarshalEnum[domain.Protocol](v) }
 
-func MarshalTrafficKind(v domain.TrafficKind) graphql.Marshaler { return marshalEnum(v) }
+func MarshalTrafficKind(v domain.TrafficKind) graphql.Marshaler { return marshalEnum(v.OrUnknown()) }
 func UnmarshalTrafficKind(v any) (domain.TrafficKind, error) {
 	return unmarshalEnum[domain.TrafficKind](v)
 }

@@ -21,9 +21,9 @@ type Workers struct {
 
 	Status      []cli.Word `sep:"," enum:"alive,lost,terminated" placeholder:"STATUS" group:"Filters" help:"Any of ${enum}."`
 	Source      []cli.Word `sep:"," enum:"${sources}" placeholder:"SOURCE" group:"Filters" help:"Any of ${enum}."`
-	AppProtocol []cli.Word `sep:"," enum:"http,grpc,h2,http2,tcp,preopen,vnc,rdp" placeholder:"PROTOCOL" group:"Filters" help:"Any of ${enum}."`
-	Mode        []cli.Word `sep:"," enum:"port,wildcard,wildcard_domain" placeholder:"MODE" group:"Filters" help:"Any of ${enum}."`
-	Traffic     []cli.Word `sep:"," enum:"interactive,inference" placeholder:"KIND" group:"Filters" help:"Any of ${enum}."`
+	AppProtocol []cli.Word `sep:"," enum:"http,grpc,h2,http2,tcp,preopen,vnc,rdp,unknown" placeholder:"PROTOCOL" group:"Filters" help:"Any of ${enum}."`
+	Mode        []cli.Word `sep:"," enum:"port,wildcard,wildcard_domain,unknown" placeholder:"MODE" group:"Filters" help:"Any of ${enum}."`
+	Traffic     []cli.Word `sep:"," enum:"interactive,inference,unknown" placeholder:"KIND" group:"Filters" help:"Any of ${enum}."`
 	Search      string     `placeholder:"TEXT" group:"Filters" help:"Part of an authority or hostname."`
 	Cordoned    *bool      `group:"Filters" help:"Cordoned; =false for the rest."`
 	CanTakeApp  *bool      `group:"Filters" help:"Able to take a new app; =false for the rest."`
@@ -110,7 +110,10 @@ func frontend(w client.Worker) string {
 	if w.PortRange != nil {
 		return fmt.Sprintf("%d-%d", w.PortRange.Start, w.PortRange.End)
 	}
-	name := "*." + strings.TrimLeft(orZero(w.WildcardDomain), "*.")
+	if w.WildcardDomain == nil {
+		return "-"
+	}
+	name := "*." + strings.TrimLeft(*w.WildcardDomain, "*.")
 	if w.WildcardTrafficPort != nil {
 		name += ":" + strconv.Itoa(*w.WildcardTrafficPort)
 	}

@@ -114,7 +114,9 @@ export const FrontendMode = {
   /** A port for each app. */
   Port: 'PORT',
   /** A subdomain for each app. */
-  WildcardDomain: 'WILDCARD_DOMAIN'
+  WildcardDomain: 'WILDCARD_DOMAIN',
+  /** One that a newer Backend.AI has written in its own row. */
+  Unknown: 'UNKNOWN'
 } as const;
 
 export type FrontendMode = typeof FrontendMode[keyof typeof FrontendMode];
@@ -133,7 +135,9 @@ export const ProxyProtocol = {
   /** VNC. */
   Vnc: 'VNC',
   /** Remote Desktop. */
-  Rdp: 'RDP'
+  Rdp: 'RDP',
+  /** One that a newer Backend.AI has written in its own row. */
+  Unknown: 'UNKNOWN'
 } as const;
 
 export type ProxyProtocol = typeof ProxyProtocol[keyof typeof ProxyProtocol];
@@ -142,7 +146,9 @@ export const TrafficKind = {
   /** An app that a person uses, such as a notebook. */
   Interactive: 'INTERACTIVE',
   /** A model service. */
-  Inference: 'INFERENCE'
+  Inference: 'INFERENCE',
+  /** One that a newer Backend.AI has written in its own row. */
+  Unknown: 'UNKNOWN'
 } as const;
 
 export type TrafficKind = typeof TrafficKind[keyof typeof TrafficKind];
