@@ -23,6 +23,7 @@ var ErrHandOver = errors.New("another process takes the announcement over")
 // or a coordinator stops it: it logs the change once, and retries.
 type Announcer struct {
 	config AnnouncerConfig
+	record *announce.Current
 	// paths are those of the last instance, and failed means that it ended in a failure.
 	paths  []announce.Path
 	failed bool
@@ -35,7 +36,7 @@ func NewAnnouncer(config AnnouncerConfig) (*Announcer, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	return &Announcer{config: config}, nil
+	return &Announcer{config: config, record: announce.NewCurrent(config.Record, config.Reread, config.Log)}, nil
 }
 
 // Run announces the worker until ctx ends, then says goodbye and returns nil.
@@ -50,19 +51,40 @@ func (a *Announcer) Run(ctx context.Context) error {
 	firstID, stopRepeating := a.config.Record.InstanceID, func() {}
 	runInstance := func(spell context.Context) {
 		stopRepeating()
-		a.paths, firstID = a.newInstance(cmp.Or(firstID, uuid.NewString())), ""
-		onEach(a.paths, func(path announce.Path) { keep(spell, path) })
-		a.failed, stopRepeating = reasonOf(spell) != "", a.RepeatGoodbye(ctx)
+		a.keepInstance(spell, cmp.Or(firstID, uuid.NewString()))
+		firstID, a.failed, stopRepeating = "", reasonOf(spell) != "", a.RepeatGoodbye(ctx)
 	}
 	if a.config.Health == nil {
 		runInstance(ctx)
 	} else {
-		a.config.newHealth(a.config.Health).While(ctx, a.config.Log, runInstance)
+		health := a.config.newHealth(a.config.Health)
+		a.record.Recovered = health.Recovered
+		health.While(ctx, a.config.Log, runInstance)
 	}
 	if stopRepeating(); reasonOf(ctx) == "" && !errors.Is(context.Cause(ctx), ErrHandOver) {
 		a.Excuse(stopping)
 	}
 	return nil
+}
+
+// keepInstance announces until spell ends. A changed record takes the instance over,
+// so the worker is not LOST in between, unless it names another worker.
+func (a *Announcer) keepInstance(spell context.Context, id string) {
+	a.record.Refresh(spell)
+	for changed := true; changed; {
+		authority := a.record.Authority
+		a.paths = a.newInstance(id)
+		announcing, stop := context.WithCancelCause(spell)
+		var keeping sync.WaitGroup
+		keeping.Go(func() { onEach(a.paths, func(path announce.Path) { keep(announcing, path) }) })
+		if changed = a.record.AwaitChange(spell); changed && a.record.Authority == authority {
+			stop(ErrHandOver)
+		} else if changed {
+			id = uuid.NewString()
+		}
+		stop(context.Cause(spell))
+		keeping.Wait()
+	}
 }
 
 // RepeatGoodbye says the last goodbye again, in the background, to the registries that did not
@@ -111,7 +133,7 @@ func reasonOf(ctx context.Context) domain.Reason {
 
 func (a *Announcer) newInstance(id string) []announce.Path {
 	c := a.config
-	instance := announce.Instance{Record: c.Record, Heartbeat: c.Heartbeat, TTL: c.TTL, Log: c.Log.With("instance", id)}
+	instance := announce.Instance{Record: a.record.Record, Heartbeat: c.Heartbeat, TTL: c.TTL, Log: c.Log.With("instance", id)}
 	instance.Record.InstanceID = id
 	if c.Keepalive > 0 {
 		instance.Keepalive, instance.Record.Keepalive = c.Keepalive, c.KeepaliveTimeout

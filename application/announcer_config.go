@@ -45,6 +45,10 @@ type AnnouncerConfig struct {
 	// Record is what to announce. Leave its InstanceID empty, unless it continues
 	// an instance that was stopped with [ErrHandOver].
 	Record domain.Record
+	// Reread, if set, gives the record anew whenever the worker may have restarted: when
+	// Health passes after a failure or, without Health, each second. After an error, the
+	// last record stays.
+	Reread func() (domain.Record, error)
 	// Stores are all announced to, each at its own pace.
 	Stores []ports.Announcer
 	// Coordinators are tried in order. The one that answers is kept until it fails.

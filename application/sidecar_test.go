@@ -2,6 +2,7 @@ package application_test
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,6 +50,64 @@ func TestSidecarWithdrawsWithWhatItSaw(t *testing.T) {
 				f.expect("edge", discovered, c.want, recovered)
 				if f.worker("edge").Instances[0].InstanceID == first {
 					t.Error("it recovered under the id that had said goodbye")
+				}
+			})
+		})
+	}
+}
+
+func TestSidecarAnnouncesTheSpecThatItsWorkerRestartedWith(t *testing.T) {
+	for name, c := range map[string]struct {
+		unchecked bool
+		policy    application.HealthPolicy
+		story     []string
+	}{
+		"withdrawn meanwhile":  {story: []string{discovered, refused, recovered}},
+		"restart is tolerated": {policy: application.HealthPolicy{Failures: 30}, story: []string{discovered}},
+		"no health check":      {unchecked: true, story: []string{discovered}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withFleet(t, func(t *testing.T, f *fleet) {
+				var n network
+				var file atomic.Pointer[domain.Record]
+				first, second := recordOf("edge"), recordOf("edge")
+				second.Spec.PortRange = domain.PortRange{Start: 7000, End: 7009}
+				file.Store(&first)
+				n.set(serving, "edge")
+				f.runAnnouncer("edge", func(config *application.AnnouncerConfig) {
+					config.Reread = func() (domain.Record, error) { return *file.Load(), nil }
+					if !c.unchecked {
+						config.Health, config.HealthPolicy = n.Probe(urlOf("edge")), c.policy
+					}
+				})
+				wantPorts := func(when string, want domain.Record) {
+					t.Helper()
+					if f.wait(poll); f.worker("edge").Spec.PortRange != want.Spec.PortRange {
+						t.Errorf("%s: ports = %v, want %v", when, f.worker("edge").Spec.PortRange, want.Spec.PortRange)
+					}
+				}
+				restart := func() {
+					n.set(closed, "edge")
+					f.wait(3 * time.Second)
+					n.set(serving, "edge")
+					f.wait(2 * time.Second)
+				}
+				wantPorts("at first", first)
+				if file.Store(&second); !c.unchecked {
+					wantPorts("before the restart", first)
+				}
+				restart()
+				wantPorts("after the restart", second)
+				f.expect("edge", c.story...)
+
+				file.Store(&domain.Record{Authority: "edge"})
+				restart()
+				wantPorts("with an invalid record", second)
+
+				file.Store(new(recordOf("renamed")))
+				restart()
+				if f.wait(poll); f.worker("edge").Status != domain.Lost || f.worker("renamed").Status != domain.Alive {
+					t.Errorf("after a renaming, edge is %s and renamed %s", f.worker("edge").Status, f.worker("renamed").Status)
 				}
 			})
 		})

@@ -31,8 +31,12 @@ type Record struct {
 	Authority         string
 	Version           string
 	PrometheusAddress string
-	Labels            map[string]string
-	Spec              Spec
+	// Stock means that the worker is Backend.AI's own, which writes a bare record too.
+	// Backend.AI scrapes it by that one, so this one keeps PrometheusAddress from it.
+	// It is for announcing, and is not read back.
+	Stock  bool
+	Labels map[string]string
+	Spec   Spec
 	// RegisteredAt is on the worker's clock, so it only ever breaks ties.
 	RegisteredAt time.Time
 	// Keepalive, if positive, claims that the registry holds a keepalive for as long

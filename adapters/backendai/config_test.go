@@ -128,6 +128,20 @@ func TestConfigGivesWhatTheWorkerWouldRegister(t *testing.T) {
 	}
 }
 
+func TestMarkerPathIsTheWorkersOrNone(t *testing.T) {
+	target, err := filepath.EvalSymlinks(t.TempDir())
+	link := filepath.Join(t.TempDir(), "link")
+	if err := errors.Join(err, os.Symlink(target, link)); err != nil {
+		t.Fatal(err)
+	}
+	for directory, want := range map[string]string{link: target + "/last-used-time-marker.socket", "./marks": "", "marks": "", "~/marks": ""} {
+		got, err := read(t, edited(portWorker+traefik, `"port"`, `"traefik"`, "/run/traefik/", directory))
+		if path := got.Record.Spec.TraefikMarkerPath; err != nil || path != want {
+			t.Errorf("in %s: marker = %q, %v; want %q", directory, path, err, want)
+		}
+	}
+}
+
 func TestLocalURLIsTheBoundAddressWithTheWorkersOwnTLS(t *testing.T) {
 	for want, edits := range map[string][]string{
 		"http://127.0.0.1:10201": {"10.0.0.5", "0.0.0.0"},
@@ -164,4 +178,24 @@ func TestFaultsNameTheKeyOrTheLine(t *testing.T) {
 			t.Errorf("error = %v, want a field error with %q and no secret", err, want)
 		}
 	}
+}
+
+// FuzzReadWorkerConfig checks that a file is refused with advice, or gives a record that can be announced.
+func FuzzReadWorkerConfig(f *testing.F) {
+	f.Add(portWorker)
+	f.Add(edited(portWorker+traefik, `"port"`, `"traefik"`, "[redis]", "[redis]\nservice_name = 'main'\nsentinel = ['s1:1', '[::1]:2']"))
+	f.Add(edited(portWorker, `"port"`, `"wildcard"`, "[proxy_worker]", "[proxy_worker]\nheartbeat_period = 2.5\nannounce_addr = 'a:1'"))
+	f.Fuzz(func(t *testing.T, text string) {
+		config, err := read(t, text)
+		if err != nil {
+			if !errors.As(err, new(*domain.FieldError)) {
+				t.Fatalf("error = %v, want a field error", err)
+			}
+			return
+		}
+		config.Record.InstanceID = "id"
+		if err := config.Record.Validate(); err != nil || config.HeartbeatPeriod <= 0 {
+			t.Fatalf("accepted %+v: %v", config, err)
+		}
+	})
 }

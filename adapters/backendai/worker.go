@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,7 +116,7 @@ func (p *parser) readLocalURL(bound loose.Value) {
 func (p *parser) readFrontend(worker loose.Value) {
 	spec, traefik := &p.config.Record.Spec, worker.Get("traefik")
 	if traefik.IsSet() {
-		spec.TraefikMarkerPath = path.Join(traefik.Get("last_used_time_marker_directory").Required().Word(), markerSocket)
+		spec.TraefikMarkerPath = markerPath(traefik.Get("last_used_time_marker_directory").Required().Word())
 	}
 	frontend := worker
 	if strings.EqualFold(worker.Get("frontend_mode").Word(), "traefik") {
@@ -137,6 +138,16 @@ func (p *parser) readFrontend(worker loose.Value) {
 	default:
 		spec.PortRange = p.from("port_range", ports.Get("advertised_port_range").Or(ports.Get("bind_port_range"))).PortRange()
 	}
+}
+
+// markerPath follows symbolic links, as the worker does. A relative directory or a ~
+// depends on the worker's process, so it gives no path, which leaves the one that the worker sent.
+func markerPath(directory string) string {
+	if !path.IsAbs(directory) {
+		return ""
+	}
+	resolved, _ := filepath.EvalSymlinks(directory) // fails where we do not see the worker's files
+	return path.Join(cmp.Or(resolved, directory), markerSocket)
 }
 
 func parseFrontendMode(text string) (domain.FrontendMode, error) {

@@ -69,6 +69,7 @@ func (b *Bridge) announce(ctx context.Context, announcer *application.Announcer,
 func (b *Bridge) newAnnouncer(record domain.Record) (*application.Announcer, error) {
 	config := b.config.Announcer
 	ours := config.Record
+	record.Stock = true
 	record.Version = cmp.Or(record.Version, ours.Version)
 	record.PrometheusAddress = cmp.Or(record.PrometheusAddress, ours.PrometheusAddress, record.Spec.APIAddress())
 	record.Spec.AppFilters = slices.Concat(record.Spec.AppFilters, ours.Spec.AppFilters)

@@ -98,6 +98,9 @@ func (c *workerCommand) announcerConfig(group *service.Group, files *cli.Files, 
 	if config.Record, err = c.Offer.record(stock.Record, c.Bridge != ""); err != nil {
 		return config, err
 	}
+	if c.BackendAIConfig != "" && c.Bridge == "" {
+		config.Reread = c.rereadRecord
+	}
 	if config.Stores, err = discovery.Announcers(group, c.Discovery, c.ServiceGroup, log); err != nil {
 		return config, err
 	}

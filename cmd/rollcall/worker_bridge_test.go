@@ -1,6 +1,8 @@
 package main_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -83,6 +85,17 @@ func writeStockConfig(t *testing.T, registry *redistest.Server, endpoint string)
 	return path
 }
 
+// wantScrapedOnlyByUs reads the one record as Backend.AI's manager does to make a target.
+func wantScrapedOnlyByUs(t *testing.T, c *harness.Coordinator, registry *redistest.Server, target string) {
+	t.Helper()
+	keys := registry.Client().Keys(t.Context(), "service_discovery.*").Val()
+	if len(keys) != 1 {
+		t.Fatalf("records = %q, want one", keys)
+	}
+	wantText(t, registry.Client().HGet(t.Context(), keys[0], "endpoint").Val(), `"prometheus_address":""`)
+	wantText(t, c.Call(http.MethodGet, "/metrics/service_discovery", nil), `"targets":["`+target+`"]`)
+}
+
 func TestAStockWorkerRestartsThroughTheBridgeWithEveryCoordinatorDown(t *testing.T) {
 	t.Parallel()
 	registry, database := redistest.Start(t), pgtest.Start(t).LoadBackendAI(t, pgtest.FromMigrations)
@@ -97,6 +110,7 @@ func TestAStockWorkerRestartsThroughTheBridgeWithEveryCoordinatorDown(t *testing
 	circuits := worker.start()
 	wantText(t, circuits, pgtest.PortCircuitID)
 	awaitVouchers(t, c, 1, "REDIS")
+	wantScrapedOnlyByUs(t, c, registry, "stock1.example.org:10201")
 
 	worker.call(http.MethodDelete, worker.path, "")
 	c.AwaitWorker(pgtest.PortWorker, "LOST")
@@ -128,10 +142,57 @@ func TestASidecarNeedsOnlyTheStockWorkersConfig(t *testing.T) {
 	t.Parallel()
 	registry := redistest.Start(t)
 	c := harness.StartCoordinator(t, "--discovery", registry.URL())
-	sidecar := harness.Start(t, "worker", "--backendai-config", writeStockConfig(t, registry, c.URL), "--direct-registration", "always", "--tls-listen=false")
+	path := writeStockConfig(t, registry, c.URL)
+	sidecar := harness.Start(t, "worker", "--backendai-config", path, "--direct-registration", "always", "--tls-listen=false")
 	awaitVouchers(t, c, 1, "DIRECT REDIS")
 	if w := c.AwaitWorker("from-toml", "ALIVE"); w.Protocol != "TCP" || w.PortRange.End != 10208 || w.TLSListen {
 		t.Errorf("worker = %+v, want the file's spec but for --tls-listen", w)
 	}
 	wantText(t, sidecar.Stderr(), "key=proxy_worker.api_advertised_addr", "add --health-url https://127.0.0.1:")
+
+	seen := c.Record("STATUS")
+	text, err := os.ReadFile(path)
+	if err := errors.Join(err, os.WriteFile(path, bytes.Replace(text, []byte("10208"), []byte("10299"), 1), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	adaptertest.Eventually(t, "the new port range", func() bool {
+		w := c.AwaitWorker("from-toml", "ALIVE")
+		return w.PortRange.End == 10299 && len(w.Warnings) == 0 && !w.TLSListen
+	})
+	wantNoChangeSoFar(t, c, seen)
+}
+
+func TestASidecarGivesBackendAINoSecondTarget(t *testing.T) {
+	t.Parallel()
+	registry := redistest.Start(t)
+	c := harness.StartCoordinator(t, "--discovery", registry.URL())
+	harness.Start(t, "worker", "--backendai-config", writeStockConfig(t, registry, c.URL), "--direct-registration", "never", "--hostname", "edge.test")
+	wantScrapedOnlyByUs(t, c, registry, fmt.Sprint("edge.test:", c.AwaitWorker("from-toml", "ALIVE").APIPort))
+}
+
+func TestWordsOfANewerBackendAIAreAnsweredAsUnknown(t *testing.T) {
+	t.Parallel()
+	registry, database := redistest.Start(t), pgtest.Start(t).LoadBackendAI(t, pgtest.FromModels)
+	database.Exec(t, "ALTER TYPE frontendmode ADD VALUE 'ROUTER'; ALTER TYPE proxyprotocol ADD VALUE 'QUIC'; ALTER TYPE appmode ADD VALUE 'BATCH'")
+	database.Exec(t, `UPDATE workers SET frontend_mode = 'ROUTER', protocol = 'QUIC', accepted_traffics = '{INFERENCE,BATCH}',
+		port_range = NULL, available_slots = -1 WHERE authority = $1`, pgtest.PortWorker)
+	c := harness.StartCoordinator(t, "--database", database.URL(), "--discovery", registry.URL(), "--attach", "--backendai-redis", "redis://"+registry.Addr()+"/2")
+	c.AwaitWorker(pgtest.PortWorker, "ALIVE")
+	for _, filter := range []string{"frontendMode: [UNKNOWN]", "protocol: [UNKNOWN, RDP], status: [ALIVE]", "traffic: [UNKNOWN]"} {
+		query := "{ workers(filter: {" + filter + "}) { nodes { frontendMode protocol acceptedTraffics availableSlots } } }"
+		reply, err := harness.Send(t.Context(), http.MethodPost, c.URL+"/graphql", fmt.Sprintf(`{"query": %q}`, query),
+			"X-BackendAI-Token", harness.Secret, "Content-Type", "application/json")
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantText(t, reply.Body, `"nodes":[{"frontendMode":"UNKNOWN","protocol":"UNKNOWN","acceptedTraffics":["INFERENCE","UNKNOWN"],"availableSlots":null}]`)
+	}
+	if listing := succeed(t, "workers", "--mode", "unknown", "--url", c.URL, "--token", harness.Secret); !strings.Contains(listing, pgtest.PortWorker) || strings.Contains(listing, "*.") {
+		t.Errorf("want the worker, with no domain:\n%s", listing)
+	}
+	// A cordon writes the row, which must keep its own words.
+	succeed(t, "cordon", pgtest.PortWorker, "--url", c.URL, "--token", harness.Secret)
+	succeed(t, "uncordon", pgtest.PortWorker, "--url", c.URL, "--token", harness.Secret)
+	wantText(t, database.Text(t, "SELECT concat_ws(' ', frontend_mode, protocol, accepted_traffics, available_slots) FROM workers WHERE authority = $1", pgtest.PortWorker),
+		"ROUTER QUIC {INFERENCE,BATCH} -1")
 }

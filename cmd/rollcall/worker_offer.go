@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/appproxy-discovery/rollcall/adapters/backendai"
 	"github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -37,7 +38,7 @@ type offerFlags struct {
 func (f offerFlags) record(stock domain.Record, bridged bool) (domain.Record, error) {
 	record := stock
 	record.Authority = cmp.Or(strings.TrimSpace(f.Authority), stock.Authority)
-	record.Version = cli.Version()
+	record.Version, record.Stock = cli.Version(), stock.Authority != ""
 	record.PrometheusAddress = cmp.Or(f.PrometheusAddress, stock.PrometheusAddress)
 	record.Labels = map[string]string{}
 	for _, label := range f.Label {
@@ -61,6 +62,15 @@ func (f offerFlags) record(stock domain.Record, bridged bool) (domain.Record, er
 	err := cmp.Or(domain.ValidateAuthority(record.Authority), f.applyFrontend(&record.Spec), f.applyRest(&record.Spec))
 	record.PrometheusAddress = cmp.Or(record.PrometheusAddress, record.Spec.APIAddress())
 	return record, err
+}
+
+// rereadRecord is for a sidecar, whose worker may restart with another file.
+func (c *workerCommand) rereadRecord() (domain.Record, error) {
+	stock, err := backendai.ReadWorkerConfig(c.BackendAIConfig)
+	if err != nil {
+		return domain.Record{}, err
+	}
+	return c.Offer.record(stock.Record, false)
 }
 
 func (f offerFlags) applyFrontend(spec *domain.Spec) error {

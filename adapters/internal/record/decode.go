@@ -52,6 +52,9 @@ func read(record *domain.Record, doc, extra loose.Value) error {
 	endpoint := doc.Get("endpoint").Required().Object()
 	record.Version = doc.Get("version").Optional().Word()
 	record.PrometheusAddress = endpoint.Get("prometheus_address").Optional().Word()
+	if address := extra.Get("prometheus_address"); record.PrometheusAddress == "" && address.IsText() {
+		record.PrometheusAddress = address.Word()
+	}
 	record.Labels = doc.Get("labels").Texts()
 	var spec domain.Spec
 	for i := range specwire.Fields {

@@ -95,12 +95,17 @@ func metadata(r domain.Record, group string, now time.Time) (loose.Node, error) 
 		labels.Items = append(labels.Items, loose.From(r.Labels[name]).Named(name))
 	}
 	endpoint, extra := specNodes(&r.Spec)
+	// Backend.AI makes a target of every record's endpoint, and does not read extra.
+	scraped := r.PrometheusAddress
+	if r.Stock {
+		scraped, extra = "", append(extra, loose.From(scraped).Named("prometheus_address"))
+	}
 	root := dictOf(
 		loose.From(uuidOf(r.InstanceID)).Named("id"),
 		loose.From(r.Authority).Named("display_name"),
 		loose.From(group).Named("service_group"),
 		loose.From(r.Version).Named("version"),
-		dictOf(append(endpoint, loose.From(r.PrometheusAddress).Named("prometheus_address"))...).Named("endpoint"),
+		dictOf(append(endpoint, loose.From(scraped).Named("prometheus_address"))...).Named("endpoint"),
 		dictOf(
 			timeOf(r.RegisteredAt).Named("registration_time"),
 			timeOf(now).Named("last_heartbeat"),

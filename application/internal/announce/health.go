@@ -28,6 +28,8 @@ type Health struct {
 	// or a timeout is one at once.
 	Failures  int
 	Successes int
+	// Recovered is raised by a pass after failures that were too few to end the spell.
+	Recovered pace.Flag
 
 	pacer pace.Prober
 }
@@ -80,8 +82,10 @@ func (h *Health) AwaitFailure(ctx context.Context) (domain.Reason, error) {
 		switch {
 		case ctx.Err() != nil:
 			return "", nil
-		case err == nil:
+		case err == nil && failures > 0:
 			failures = 0
+			h.Recovered.Raise()
+		case err == nil:
 		default:
 			reason := reasonOf(err)
 			failures++
