@@ -76,7 +76,7 @@ func readDocument(path string) (loose.Value, error) {
 			line, column := syntax.Position()
 			place = fmt.Sprintf("line %d, column %d", line, column)
 		}
-		return loose.Value{}, &domain.FieldError{Field: place, Problem: err.Error(), Fix: "correct the TOML, with text in straight quotes"}
+		return loose.Value{}, &domain.FieldError{Field: place, Problem: err.Error(), Fix: "correct the TOML, with text in straight quotes, and no no-break space or Markdown fence"}
 	}
 	return loose.Document(loose.From(document)), nil
 }

@@ -134,7 +134,9 @@ func TestMarkerPathIsTheWorkersOrNone(t *testing.T) {
 	if err := errors.Join(err, os.Symlink(target, link)); err != nil {
 		t.Fatal(err)
 	}
-	for directory, want := range map[string]string{link: target + "/last-used-time-marker.socket", "./marks": "", "marks": "", "~/marks": ""} {
+	for directory, want := range map[string]string{
+		target: target + "/last-used-time-marker.socket", link: "", "/absent/../marks": "", "./marks": "", "marks": "", "~/marks": "",
+	} {
 		got, err := read(t, edited(portWorker+traefik, `"port"`, `"traefik"`, "/run/traefik/", directory))
 		if path := got.Record.Spec.TraefikMarkerPath; err != nil || path != want {
 			t.Errorf("in %s: marker = %q, %v; want %q", directory, path, err, want)

@@ -140,14 +140,15 @@ func (p *parser) readFrontend(worker loose.Value) {
 	}
 }
 
-// markerPath follows symbolic links, as the worker does. A relative directory or a ~
-// depends on the worker's process, so it gives no path, which leaves the one that the worker sent.
+// markerPath is empty unless it is sure to be what the worker sends, and then the stored
+// one stays. 25.15 sends the directory as it is written. Later workers resolve it,
+// from their own working directory and home, and through symbolic links.
 func markerPath(directory string) string {
-	if !path.IsAbs(directory) {
+	resolved, err := filepath.EvalSymlinks(directory) // fails where we do not see the worker's files
+	if !path.IsAbs(directory) || strings.Contains(directory+"/", "/../") || err == nil && resolved != path.Clean(directory) {
 		return ""
 	}
-	resolved, _ := filepath.EvalSymlinks(directory) // fails where we do not see the worker's files
-	return path.Join(cmp.Or(resolved, directory), markerSocket)
+	return path.Join(directory, markerSocket)
 }
 
 func parseFrontendMode(text string) (domain.FrontendMode, error) {
