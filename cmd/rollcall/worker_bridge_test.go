@@ -78,6 +78,7 @@ func writeStockConfig(t *testing.T, registry *redistest.Server, endpoint string)
 		tls_listen = true
 		api_bind_addr = { host = "0.0.0.0", port = %s }
 		accepted_traffics = ["interactive"]
+		app_filters = [{ key = "session.domain_name", value = "lab" }]
 		port_proxy.bind_port_range = [10205, 10208]`, host, port, harness.Secret, endpoint, apiPort), 0o600)
 	if err != nil {
 		t.Fatal(err)
@@ -111,6 +112,9 @@ func TestAStockWorkerRestartsThroughTheBridgeWithEveryCoordinatorDown(t *testing
 	wantText(t, circuits, pgtest.PortCircuitID)
 	awaitVouchers(t, c, 1, "REDIS")
 	wantScrapedOnlyByUs(t, c, registry, "stock1.example.org:10201")
+	if filters := c.AwaitWorker(pgtest.PortWorker, "ALIVE").AppFilters; len(filters) > 0 {
+		t.Errorf("filters = %v, which the file has but the worker did not send", filters)
+	}
 
 	worker.call(http.MethodDelete, worker.path, "")
 	c.AwaitWorker(pgtest.PortWorker, "LOST")

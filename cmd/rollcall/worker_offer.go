@@ -44,7 +44,7 @@ func (f offerFlags) record(stock domain.Record, bridged bool) (domain.Record, er
 	for _, label := range f.Label {
 		record.Labels[label.Key] = label.Value
 	}
-	if len(f.AppFilter) > 0 {
+	if len(f.AppFilter) > 0 || bridged { // a bridged worker sends the file's filters itself, as they are at its start
 		record.Spec.AppFilters = nil
 	}
 	for _, filter := range f.AppFilter {
