@@ -22,16 +22,17 @@ func FuzzParseURL(f *testing.F) {
 		if strings.Contains(raw, "?") && strings.Contains(strings.ToLower(raw), "rediss") {
 			return // its parameters would name files to open
 		}
-		options, address, err := parseURL(raw, 0)
+		first, err := parseURL(raw, 0)
 		if err != nil {
 			if !errors.As(err, new(*domain.FieldError)) {
 				t.Fatalf("parseURL(%q) = %v, want a field error", raw, err)
 			}
 			return
 		}
-		again, same, err := parseURL(address, 0)
-		if err != nil || same != address || again.DB != options.DB || again.MasterName != options.MasterName || again.Password != "" {
-			t.Fatalf("%q has the address %q, which parses as %q, %v", raw, address, same, err)
+		again, err := parseURL(first.address, 0)
+		if err != nil || again.address != first.address || again.options.DB != first.options.DB ||
+			again.options.MasterName != first.options.MasterName || again.credentials.Password != "" {
+			t.Fatalf("%q has the address %q, which parses as %q, %v", raw, first.address, again.address, err)
 		}
 	})
 }
