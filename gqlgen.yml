@@ -4,6 +4,8 @@ schema:
 exec:
   filename: graph/internal/generated/generated.go
   package: generated
+  # The default starts a goroutine for every item of every list at once.
+  worker_limit: 1
 model:
   filename: graph/internal/model/generated.go
   package: model
@@ -21,6 +23,8 @@ struct_fields_always_pointers: false
 models:
   ID: {model: github.com/99designs/gqlgen/graphql.ID}
   Int: {model: github.com/99designs/gqlgen/graphql.Int}
+  # The default keeps each field's context, and so its whole page, until the answer is written.
+  Float: {model: github.com/99designs/gqlgen/graphql.Float}
   DateTime: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.DateTime}
   DirectRegistrationPhase: {model: github.com/appproxy-discovery/rollcall/domain.DirectPhase}
   DiscoveryHealth: {model: github.com/appproxy-discovery/rollcall/domain.Health}
@@ -37,7 +41,7 @@ models:
   AppFilter: {model: github.com/appproxy-discovery/rollcall/domain.AppFilter}
   BareRecord: {model: github.com/appproxy-discovery/rollcall/domain.BareRecord}
   PortRange: {model: github.com/appproxy-discovery/rollcall/domain.PortRange}
-  WorkerAvailability: {model: github.com/appproxy-discovery/rollcall/domain.Availability}
+  WorkerAvailability: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.WorkerAvailability}
   WorkerStatusPeriod: {model: github.com/appproxy-discovery/rollcall/domain.Period}
   WorkerWarning: {model: github.com/appproxy-discovery/rollcall/domain.Warning}
   WorkerCordon:

@@ -42,6 +42,10 @@ type Coordinator struct {
 	directBeats *commit.Heartbeats
 	lookups     pace.Batcher[uuid.UUID, domain.Worker]
 	refreshes   pace.Batcher[bool, int64]
+	readiness   pace.Batcher[struct{}, ports.Board]
+
+	// largePages has a token while one is read for a caller.
+	largePages chan struct{}
 
 	// warned holds the authorities already named in a deprecation warning.
 	warned sync.Map
@@ -53,7 +57,7 @@ func NewCoordinator(config CoordinatorConfig) (*Coordinator, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	c := &Coordinator{config: config, db: config.Store, log: config.Log, started: make(chan struct{})}
+	c := &Coordinator{config: config, db: config.Store, log: config.Log, started: make(chan struct{}), largePages: make(chan struct{}, 1)}
 	outdated := pace.NewFlag()
 	c.feed = feed.New(c.db, outdated)
 	c.writer = &commit.Writer{Publish: c.feed.Publish, Log: c.log}
@@ -63,6 +67,7 @@ func NewCoordinator(config CoordinatorConfig) (*Coordinator, error) {
 	c.directBeats = commit.NewHeartbeats(c.db, c.directTick(), c.log)
 	c.view = view.New(c.db, c.feed, outdated, c.directBeats.Err, c.log)
 	c.requests = commit.NewRequests(c.writer, c.db)
+	c.readiness.Do = pace.Shared(c.db.Board)
 	c.lookups.Do, c.refreshes.Do = c.findWorkers, c.requestRefresh
 	for _, registry := range config.Registries {
 		name := registry.Address() + "#" + config.ServiceGroup
@@ -81,6 +86,8 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	defer stop()
+	handlers := ctx // what they read is not our own work
+	ctx = ports.WithOwnWork(ctx)
 	for _, backend := range c.backends {
 		loops.Go(func() { backend.Run(ctx) })
 	}
@@ -89,7 +96,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	}
 	head := c.feed.Head()
 	for _, handler := range c.handlers {
-		loops.Go(func() { c.serveHandler(ctx, handler, head) })
+		loops.Go(func() { c.serveHandler(handlers, handler, head) })
 	}
 	loops.Go(func() { c.view.Run(ctx) })
 	loops.Go(func() { c.directBeats.Run(ctx) })
@@ -103,7 +110,7 @@ func (c *Coordinator) Started() <-chan struct{} { return c.started }
 
 // Ready returns nil if the database answers now, whatever the state of discovery.
 func (c *Coordinator) Ready(ctx context.Context) error {
-	_, err := c.db.Board(ctx)
+	_, err := c.readiness.Call(ctx, struct{}{})
 	return err
 }
 

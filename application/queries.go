@@ -17,7 +17,12 @@ const (
 	maxSearch        = 1024
 )
 
-// Workers returns one page of at most [domain.MaxPageSize] workers.
+// YieldToChanges waits, for 25 ms at most, while this coordinator commits a change. Call it
+// between the steps of a long answer. Callers that never stop also rest 1 ms in 4.
+func (c *Coordinator) YieldToChanges() { c.writer.Priority.Yield() }
+
+// Workers returns one page of at most [domain.MaxPageSize] workers. Pages of more than
+// [domain.DefaultPageSize] are read one at a time.
 func (c *Coordinator) Workers(ctx context.Context, query domain.WorkerQuery) (domain.WorkerPage, error) {
 	err := cmp.Or(
 		checkPage(query.Offset, query.Limit),
@@ -28,6 +33,17 @@ func (c *Coordinator) Workers(ctx context.Context, query domain.WorkerQuery) (do
 	)
 	if err != nil {
 		return domain.WorkerPage{}, err
+	}
+	named := max(len(query.Filter.IDs), len(query.Filter.Authorities))
+	if min(query.Limit, cmp.Or(named, query.Limit)) > domain.DefaultPageSize {
+		// A large page cannot yield while it is decoded, so it may have one core only.
+		select {
+		case c.largePages <- struct{}{}:
+			defer func() { <-c.largePages }()
+		case <-ctx.Done():
+			return domain.WorkerPage{}, ctx.Err()
+		}
+		c.YieldToChanges()
 	}
 	return c.db.Workers(ctx, query)
 }

@@ -1,6 +1,10 @@
 package domain
 
-import "time"
+import (
+	"slices"
+	"sort"
+	"time"
+)
 
 // Availability sums up a worker's statuses over a window.
 type Availability struct {
@@ -28,7 +32,7 @@ func AvailabilityOf(w Worker, events []Event, from, now time.Time) Availability 
 	if len(events) > 0 {
 		current.Status = events[0].From
 	}
-	var a Availability
+	a := Availability{Periods: make([]Period, 0, len(events)+1)}
 	closeAt := func(at time.Time) {
 		// Events come from several coordinators, whose clocks may differ.
 		current.To = latest(current.From, earliest(at, now))
@@ -61,6 +65,46 @@ func AvailabilityOf(w Worker, events []Event, from, now time.Time) Availability 
 		a.Uptime = 1
 	}
 	return a
+}
+
+// AvailabilitySummary is an [Availability] without its periods.
+type AvailabilitySummary struct {
+	From, To time.Time
+	Uptime   float64
+	Flaps    int
+}
+
+// SummarySince sums up the part of the window from that moment on. It copies no period.
+func (a Availability) SummarySince(from time.Time) AvailabilitySummary {
+	if !from.After(a.From) || !from.Before(a.To) {
+		return AvailabilitySummary{a.From, a.To, a.Uptime, a.Flaps}
+	}
+	summary, periods := AvailabilitySummary{From: from, To: a.To}, a.reaching(from)
+	var alive time.Duration
+	for i := range periods {
+		if period := &periods[i]; period.Status == Alive {
+			alive += period.To.Sub(latest(period.From, from))
+			if i+1 < len(periods) && periods[i+1].Status == Lost {
+				summary.Flaps++
+			}
+		}
+	}
+	summary.Uptime = float64(alive) / float64(a.To.Sub(from))
+	return summary
+}
+
+// PeriodsSince returns the timeline from that moment on.
+func (a Availability) PeriodsSince(from time.Time) []Period {
+	periods := slices.Clone(a.reaching(from))
+	if len(periods) > 0 && periods[0].From.Before(from) {
+		periods[0].From, periods[0].Reason = from, ""
+	}
+	return periods
+}
+
+// reaching returns the periods that end at from or later.
+func (a Availability) reaching(from time.Time) []Period {
+	return a.Periods[sort.Search(len(a.Periods), func(i int) bool { return !a.Periods[i].To.Before(from) }):]
 }
 
 func latest(a, b time.Time) time.Time {

@@ -1,8 +1,12 @@
 package domain_test
 
 import (
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -31,4 +35,24 @@ func TestAvailabilityOverTenHours(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", name, got, test)
 		}
 	}
+}
+
+func TestPartOfAWindowEqualsTheShorterWindow(t *testing.T) {
+	minute := func(n int) time.Time { return noon.Add(time.Duration(n) * time.Minute) }
+	statuses := []domain.Status{domain.Alive, domain.Lost, domain.Terminated}
+	rapid.Check(t, func(t *rapid.T) {
+		worker := domain.Worker{Status: rapid.SampledFrom([]domain.Status{"", domain.Alive, domain.Lost}).Draw(t, "first status")}
+		var events []domain.Event
+		for _, n := range slices.Sorted(slices.Values(rapid.SliceOfN(rapid.IntRange(0, 20), 1, 8).Draw(t, "minutes"))) {
+			to := rapid.SampledFrom(statuses).Draw(t, "status")
+			events, worker.Status = append(events, domain.Event{At: minute(n), From: worker.Status, To: to, Reason: domain.Mirrored}), to
+		}
+		whole, from := domain.AvailabilityOf(worker, events, noon, minute(20)), minute(rapid.IntRange(0, 19).Draw(t, "from"))
+		want := domain.AvailabilityOf(worker, slices.DeleteFunc(events, func(e domain.Event) bool { return e.At.Before(from) }), from, minute(20))
+		part := whole.SummarySince(from)
+		got := domain.Availability{From: part.From, To: part.To, Uptime: part.Uptime, Flaps: part.Flaps, Periods: whole.PeriodsSince(part.From)}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
+		}
+	})
 }

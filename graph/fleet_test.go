@@ -141,6 +141,8 @@ type watchedStore struct {
 	workersFailure, overlapsFailure atomic.Pointer[error]
 	// pruned is what reads of the log say that retention has removed.
 	pruned atomic.Int64
+	// stall keeps the API's reads of workers waiting until it is closed.
+	stall atomic.Pointer[chan struct{}]
 }
 
 func (s *watchedStore) Events(ctx context.Context, query domain.EventQuery) (domain.EventPage, error) {
@@ -152,6 +154,9 @@ func (s *watchedStore) Events(ctx context.Context, query domain.EventQuery) (dom
 func (s *watchedStore) Workers(ctx context.Context, query domain.WorkerQuery) (domain.WorkerPage, error) {
 	if ctx.Value(http.ServerContextKey) != nil { // and not the coordinator's own work
 		s.reads.Add(1)
+		if stall := s.stall.Load(); stall != nil {
+			<-*stall
+		}
 		if query.WithCount {
 			s.counts.Add(1)
 		}

@@ -17,8 +17,8 @@ const noAnswer = "it did not answer in time"
 
 // pools are separate so that no reader can delay a change.
 type pools struct {
-	// read serves the API's queries.
-	read *bun.DB
+	// read serves the API's queries, and own the same queries when a coordinator makes them for itself.
+	read, own *bun.DB
 	// write serves registrations, heartbeats and operators' changes.
 	write *bun.DB
 	// lead serves the election, the leader's reads and the short look-ups that every
@@ -27,7 +27,16 @@ type pools struct {
 	lead, leadWrite *bun.DB
 }
 
-func (p pools) close() error { return errors.Join(p.read.Close(), p.lead.Close(), p.write.Close()) }
+func (p pools) reader(ctx context.Context) *bun.DB {
+	if ports.IsOwnWork(ctx) {
+		return p.own
+	}
+	return p.read
+}
+
+func (p pools) close() error {
+	return errors.Join(p.read.Close(), p.own.Close(), p.lead.Close(), p.write.Close())
+}
 
 // engine is what PostgreSQL and SQLite do differently.
 type engine interface {

@@ -20,7 +20,7 @@ func (s *Store) events(db bun.IDB) eventRepository { return eventRepository{db, 
 
 // Events implements [ports.Reader].
 func (s *Store) Events(ctx context.Context, query domain.EventQuery) (domain.EventPage, error) {
-	return snapshot(ctx, s, s.read, func(ctx context.Context, tx bun.Tx) (page domain.EventPage, err error) {
+	return snapshot(ctx, s, s.reader(ctx), func(ctx context.Context, tx bun.Tx) (page domain.EventPage, err error) {
 		log, err := readLog(ctx, tx)
 		if page.Span = log.span(); err == nil && query.WithCount {
 			err = s.events(tx).matching(page.Span, query.Filter).ColumnExpr("count(*)").Scan(ctx, &page.Count)
@@ -37,7 +37,7 @@ func (s *Store) Events(ctx context.Context, query domain.EventQuery) (domain.Eve
 
 // LatestEvents implements [ports.Reader].
 func (s *Store) LatestEvents(ctx context.Context, filter domain.EventFilter, limit int) (map[string][]domain.Event, error) {
-	return snapshot(ctx, s, s.read, func(ctx context.Context, tx bun.Tx) (map[string][]domain.Event, error) {
+	return snapshot(ctx, s, s.reader(ctx), func(ctx context.Context, tx bun.Tx) (map[string][]domain.Event, error) {
 		log, err := readLog(ctx, tx)
 		if err != nil {
 			return nil, err

@@ -15,7 +15,7 @@ import (
 
 const (
 	// The sizes of the pools. One connection of the last holds the leader's lock.
-	readConnections, writeConnections, leadConnections = 5, 3, 4
+	readConnections, ownConnections, writeConnections, leadConnections = 4, 1, 3, 4
 
 	// frozenAfter is how long the server waits for a coordinator that holds a lock
 	// and says nothing. It leaves a successor time to take over within 12 s.
@@ -78,7 +78,10 @@ func openPostgres(url string, attach bool, log *slog.Logger) (*postgres, error) 
 		return nil, err
 	}
 	lead := p.openPool(leadConnections, writerSettings)
-	p.pools = pools{read: p.openPool(readConnections, readerSettings), write: p.openPool(writeConnections, writerSettings), lead: lead, leadWrite: lead}
+	p.pools = pools{
+		read: p.openPool(readConnections, readerSettings), own: p.openPool(ownConnections, readerSettings),
+		write: p.openPool(writeConnections, writerSettings), lead: lead, leadWrite: lead,
+	}
 	p.loadSQL = workerRepository{lead, postgresDialect}.selectForUpdate(new([]*joinedRows), lead.NewRaw(authoritiesSQL)).String()
 	return p, nil
 }
@@ -86,7 +89,7 @@ func openPostgres(url string, attach bool, log *slog.Logger) (*postgres, error) 
 // dropIdleConnections follows the failure of one connection. If the others have
 // gone silent too, each would cost a request its whole deadline.
 func (p *postgres) dropIdleConnections() {
-	for _, pool := range []*bun.DB{p.read, p.write, p.lead} {
+	for _, pool := range []*bun.DB{p.read, p.own, p.write, p.lead} {
 		pool.SetMaxIdleConns(0)
 		pool.SetMaxIdleConns(pool.Stats().MaxOpenConnections)
 	}

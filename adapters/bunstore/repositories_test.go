@@ -83,6 +83,10 @@ func ignoresReaders(t *testing.T, config Config) {
 		failure(leadership.Inherit(ctx)), failure(leadership.Drifted(ctx)), failure(leadership.Overdue(ctx, time.Minute, time.Now())),
 		leadership.Remember(ctx, ports.Memo{Report: &domain.Report{}}), leadership.Pulse(ctx, nil),
 	))
+	own := ports.WithOwnWork(ctx)
+	ok(t, errors.Join(
+		failure(store.Workers(own, domain.WorkerQuery{Limit: 1})), failure(store.Events(own, domain.EventQuery{Limit: 1})), failure(store.Census(own)),
+	))
 	mustUpdate(t, leadership, leaving, "a")
 }
 

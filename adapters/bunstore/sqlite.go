@@ -77,7 +77,7 @@ func openSQLite(path string) (*sqlite, error) {
 	const readOnly = "mode=rw&_pragma=query_only(1)"
 	// One connection queues the writes, and the others read beside it.
 	write := open(1, "_txlock=immediate&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(1)")
-	all := pools{read: open(sqliteReaders, readOnly), write: write, lead: open(sqliteReaders, readOnly), leadWrite: write}
+	all := pools{read: open(sqliteReaders, readOnly), own: open(1, readOnly), write: write, lead: open(sqliteReaders, readOnly), leadWrite: write}
 	return &sqlite{path: path, pools: all}, err
 }
 

@@ -22,7 +22,7 @@ func (s *Store) workers(db bun.IDB) workerRepository { return workerRepository{d
 
 // Workers implements [ports.Reader].
 func (s *Store) Workers(ctx context.Context, query domain.WorkerQuery) (domain.WorkerPage, error) {
-	return snapshot(ctx, s, s.read, func(ctx context.Context, tx bun.Tx) (page domain.WorkerPage, err error) {
+	return snapshot(ctx, s, s.reader(ctx), func(ctx context.Context, tx bun.Tx) (page domain.WorkerPage, err error) {
 		log, err := readLog(ctx, tx)
 		if err == nil && query.WithCount {
 			err = s.workers(tx).matching(query.Filter).ColumnExpr("count(*)").Scan(ctx, &page.Count)
@@ -45,7 +45,7 @@ func (s *Store) FindWorkers(ctx context.Context, ids []uuid.UUID) ([]domain.Work
 
 // Overlaps implements [ports.Reader].
 func (s *Store) Overlaps(ctx context.Context, authorities []string, limit int) (map[string][]string, error) {
-	return snapshot(ctx, s, s.read, func(ctx context.Context, tx bun.Tx) (map[string][]string, error) {
+	return snapshot(ctx, s, s.reader(ctx), func(ctx context.Context, tx bun.Tx) (map[string][]string, error) {
 		if err := s.preferIndexes(ctx, tx); err != nil {
 			return nil, err
 		}
@@ -55,7 +55,7 @@ func (s *Store) Overlaps(ctx context.Context, authorities []string, limit int) (
 
 // Census implements [ports.Reader].
 func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
-	return request(ctx, s, requestTimeout, s.workers(s.read).count)
+	return request(ctx, s, requestTimeout, s.workers(s.reader(ctx)).count)
 }
 
 func (r workerRepository) byID(ctx context.Context, ids []uuid.UUID) ([]domain.Worker, error) {
@@ -65,7 +65,7 @@ func (r workerRepository) byID(ctx context.Context, ids []uuid.UUID) ([]domain.W
 
 func (r workerRepository) page(ctx context.Context, query domain.WorkerQuery) (workers []domain.Worker, more bool, err error) {
 	var rows []joinedRows
-	q := r.matching(query.Filter).ColumnExpr("r.authority AS name, w.id, w.updated_at, w.occupied_slots").Apply(r.withState, withDetection, r.withFilters)
+	q := r.matching(query.Filter).ColumnExpr("r.authority AS name, w.id, w.updated_at, w.occupied_slots").Apply(r.withState, withDetection, r.withOthersFilters)
 	for _, column := range addedColumns {
 		q.ColumnExpr("w.?", column.SQLName)
 	}
@@ -73,6 +73,7 @@ func (r workerRepository) page(ctx context.Context, query domain.WorkerQuery) (w
 		return nil, false, err
 	}
 	rows, more = cut(rows, query.Limit)
+	workers = slices.Grow(workers, len(rows))
 	for i := range rows {
 		w, err := rows[i].worker()
 		if err != nil {
@@ -98,8 +99,20 @@ func (r workerRepository) withState(q *bun.SelectQuery) *bun.SelectQuery {
 func withDetection(q *bun.SelectQuery) *bun.SelectQuery { return q.ColumnExpr("r.losses, r.probes") }
 
 func (r workerRepository) withFilters(q *bun.SelectQuery) *bun.SelectQuery {
-	return q.ColumnExpr("(?) AS filters", r.db.NewSelect().Model((*filterRow)(nil)).
-		ColumnExpr(r.jsonList+"("+r.jsonObject+"('ID', id, 'Key', property_name, 'Value', property_value))").Where("f.worker = w.id"))
+	return q.ColumnExpr("(?) AS filters", r.selectFilters())
+}
+
+// withOthersFilters leaves out ours, which the document has too.
+func (r workerRepository) withOthersFilters(q *bun.SelectQuery) *bun.SelectQuery {
+	first, last := uuid.Nil, uuid.Max
+	copy(first[:], filterMark)
+	copy(last[:], filterMark)
+	return q.ColumnExpr("(?) AS filters", r.selectFilters().Where("f.id NOT BETWEEN ? AND ?", first, last))
+}
+
+func (r workerRepository) selectFilters() *bun.SelectQuery {
+	return r.db.NewSelect().Model((*filterRow)(nil)).
+		ColumnExpr(r.jsonList + "(" + r.jsonObject + "('ID', id, 'Key', property_name, 'Value', property_value))").Where("f.worker = w.id")
 }
 
 // selectJoined reads whole rows under the authorities that names yields. It leaves

@@ -11,11 +11,16 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/appproxy-discovery/rollcall/adapters/internal/turns"
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-const metaPrefix = "__meta_rollcall_"
+const (
+	metaPrefix = "__meta_rollcall_"
+	// maxListings bounds those served at once, since each holds every target.
+	maxListings = 2
+)
 
 type targetGroup struct {
 	Targets []string          `json:"targets"`
@@ -26,14 +31,19 @@ type targetGroup struct {
 // each address that an instance of an ALIVE worker announces. While the database
 // is down it answers 503, and Prometheus keeps the targets that it has.
 func NewDiscoveryHandler(coordinator *application.Coordinator) http.Handler {
+	readers := turns.New(maxListings)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		groups, err := allTargets(r.Context(), coordinator)
+		err := readers.Do(r.Context(), func() error {
+			groups, err := allTargets(r.Context(), coordinator)
+			if err == nil {
+				w.Header().Set("Content-Type", "application/json")
+				_ = json.NewEncoder(w).Encode(groups) // fails only if the client has gone
+			}
+			return err
+		})
 		if err != nil {
-			http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
-			return
+			http.Error(w, "the database does not answer, or there are too many readers", http.StatusServiceUnavailable)
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(groups) // fails only if the client has gone
 	})
 }
 
@@ -46,6 +56,7 @@ func allTargets(ctx context.Context, coordinator *application.Coordinator) ([]ta
 			return nil, err
 		}
 		for _, worker := range page.Workers {
+			coordinator.YieldToChanges()
 			groups = append(groups, targetsOf(worker)...)
 			query.After = new(worker.SortKey())
 		}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/adapters/access"
+	"github.com/appproxy-discovery/rollcall/adapters/internal/turns"
 	"github.com/appproxy-discovery/rollcall/adapters/internal/workerapi"
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/domain"
@@ -36,7 +37,11 @@ type api struct {
 	Config
 	coordinator *application.Coordinator
 	startedAt   time.Time
+	readers     *turns.Turns
 }
+
+// maxReaders bounds the reads of workers that are served at once. One worker's slots can take 6 MiB.
+const maxReaders = 2
 
 // anyone is the role of a route that needs no token.
 const anyone domain.Role = 0
@@ -50,14 +55,14 @@ type route struct {
 
 func (a *api) routes() []route {
 	return []route{
-		{http.MethodGet, "/api/worker", domain.Viewer, a.list},
+		{http.MethodGet, "/api/worker", domain.Viewer, a.inTurn(a.list)},
 		{http.MethodPut, "/api/worker", domain.Operator, a.register},
-		{http.MethodGet, "/api/worker/{id}", domain.Viewer, a.get},
+		{http.MethodGet, "/api/worker/{id}", domain.Viewer, a.inTurn(a.get)},
 		{http.MethodPatch, "/api/worker/{id}", domain.Operator, a.heartbeat},
 		{http.MethodDelete, "/api/worker/{id}", domain.Operator, a.deregister},
 		// Circuits hold users' environment variables, which a viewer must not see.
 		{http.MethodGet, "/api/worker/{id}/circuits", domain.Operator, a.circuits},
-		{http.MethodGet, "/v1/api/worker", domain.Viewer, a.listV1},
+		{http.MethodGet, "/v1/api/worker", domain.Viewer, a.inTurn(a.listV1)},
 		{http.MethodGet, "/api/discovery/status", domain.Viewer, a.status},
 		{http.MethodPost, "/api/discovery/refresh", domain.Operator, a.refresh},
 		{http.MethodGet, "/api/openapi.json", anyone, describe},
@@ -67,7 +72,7 @@ func (a *api) routes() []route {
 // NewHandler serves all of /api/ and /v1/api/.
 func NewHandler(coordinator *application.Coordinator, config Config) http.Handler {
 	config.Log = cmp.Or(config.Log, slog.Default())
-	a := &api{Config: config, coordinator: coordinator, startedAt: time.Now()}
+	a := &api{Config: config, coordinator: coordinator, startedAt: time.Now(), readers: turns.New(maxReaders)}
 	mux := http.NewServeMux()
 	methods := map[string][]string{}
 	for _, route := range a.routes() {
@@ -98,6 +103,12 @@ func (a *api) handler(route route) http.HandlerFunc {
 			a.Log.Error("REST request failed", "route", r.Pattern, "error", err)
 		}
 		problem.Write(w)
+	}
+}
+
+func (a *api) inTurn(serve func(http.ResponseWriter, *http.Request) error) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		return a.readers.Do(r.Context(), func() error { return serve(w, r) })
 	}
 }
 

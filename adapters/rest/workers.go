@@ -77,6 +77,7 @@ func (a *api) stream(w http.ResponseWriter, r *http.Request, opening, closing st
 	separator := ""
 	for {
 		for _, worker := range page.Workers {
+			a.coordinator.YieldToChanges()
 			fmt.Fprint(w, separator)
 			if workerapi.Encode(w, item(worker, circuits[worker.ID])) != nil {
 				return nil // the client has gone

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/domain/liveness"
 	"github.com/appproxy-discovery/rollcall/ports"
@@ -25,6 +26,8 @@ type Writer struct {
 	// Sharing is nil unless Backend.AI's coordinator writes the table too.
 	Sharing *Sharing
 	Log     *slog.Logger
+	// Priority pauses readers during a commit.
+	Priority pace.Priority
 
 	mu     sync.Mutex // guards counts
 	counts Counts
@@ -79,6 +82,7 @@ func (w *Writer) reconcile(stored domain.Stored, intent domain.Intent, lastSeen 
 }
 
 func (w *Writer) update(ctx context.Context, db ports.Updater, authorities []string, decide ports.Decide) (ports.Commit, error) {
+	defer w.Priority.Begin()()
 	commit, err := db.Update(ctx, authorities, decide)
 	w.Publish(commit.Changes)
 	w.count(commit, err)

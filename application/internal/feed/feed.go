@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
@@ -18,8 +19,14 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// maxRecent lets the largest commits pass through memory whole.
-const maxRecent = 16384
+const (
+	// maxRecent lets the largest commits pass through memory whole.
+	maxRecent = 16384
+	// clientReads leaves connections for queries while many subscribers catch up.
+	clientReads = 2
+	// minPage is the least that a subscriber reads at once, however many are behind.
+	minPage = 50
+)
 
 // Database is the part of the database that a feed reads.
 type Database interface {
@@ -33,6 +40,12 @@ type Feed struct {
 	// behind is raised when a commit shows that the feed has missed others.
 	behind pace.Flag
 	moved  pace.Bell
+	// checks lets any number of new subscribers share one read of the board.
+	checks pace.Batcher[struct{}, ports.Board]
+	// reading has a token for each read of the log by a client.
+	reading chan struct{}
+	// lagging counts the subscribers that hold a page of the log, or wait for one.
+	lagging atomic.Int64
 
 	mu   sync.Mutex // guards the rest
 	head domain.Cursor
@@ -47,7 +60,9 @@ type Feed struct {
 
 // New returns a feed that raises behind when it wants [Feed.CatchUp] to be called.
 func New(db Database, behind pace.Flag) *Feed {
-	return &Feed{db: db, behind: behind}
+	f := &Feed{db: db, behind: behind, reading: make(chan struct{}, clientReads)}
+	f.checks.Do = pace.Shared(func(ctx context.Context) (ports.Board, error) { return f.CatchUp(ports.WithOwnWork(ctx)) })
+	return f
 }
 
 // Head is just after the latest event that the feed knows of.
@@ -105,7 +120,7 @@ func (f *Feed) CatchUp(ctx context.Context) (ports.Board, error) {
 		return ports.Board{}, err
 	}
 	for from, more := f.approach(known, board.Span); more; from, more = f.approach(domain.Cursor{}, board.Span) {
-		changes, err := f.read(ctx, from)
+		changes, err := f.read(ctx, from, domain.MaxPageSize)
 		if err != nil || len(changes) == 0 {
 			return board, err
 		}
@@ -137,8 +152,8 @@ func (f *Feed) approach(known domain.Cursor, span domain.LogSpan) (from domain.C
 }
 
 // read returns the next page of the log, with its workers as they are now.
-func (f *Feed) read(ctx context.Context, after domain.Cursor) ([]domain.Change, error) {
-	page, err := f.db.Events(ctx, domain.EventQuery{After: after.Seq, Limit: domain.MaxPageSize})
+func (f *Feed) read(ctx context.Context, after domain.Cursor, limit int) ([]domain.Change, error) {
+	page, err := f.db.Events(ctx, domain.EventQuery{After: after.Seq, Limit: limit})
 	if err != nil {
 		return nil, fmt.Errorf("read the event log: %w", err)
 	}

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
 )
 
 // Subscription is one reader's place in the log. It belongs to one goroutine,
@@ -18,12 +20,14 @@ type Subscription struct {
 	cursor domain.Cursor
 	life   int
 	close  sync.Once
+	// lagging is set while it counts in the feed's.
+	lagging atomic.Bool
 }
 
 // Subscribe starts after the given cursor, or now if that is zero.
 func (f *Feed) Subscribe(ctx context.Context, after domain.Cursor) (*Subscription, error) {
 	if head := f.Head(); head.IsZero() || !after.IsZero() && after != head {
-		board, err := f.CatchUp(ctx)
+		board, err := f.checks.Call(ctx, struct{}{})
 		if err != nil {
 			return nil, err
 		}
@@ -45,6 +49,7 @@ func (s *Subscription) Cursor() domain.Cursor { return s.cursor }
 
 // Close releases the subscription.
 func (s *Subscription) Close() {
+	s.setLagging(false)
 	s.close.Do(func() {
 		s.feed.mu.Lock()
 		defer s.feed.mu.Unlock()
@@ -58,8 +63,8 @@ func (s *Subscription) Next(ctx context.Context) ([]domain.Change, error) {
 	for ctx.Err() == nil {
 		moved := s.feed.Moved()
 		changes, behind, err := s.fromMemory()
-		if behind {
-			changes, err = s.feed.read(ctx, s.cursor)
+		if s.setLagging(behind); behind {
+			changes, err = s.fromLog(ctx)
 		}
 		switch {
 		case len(changes) > 0:
@@ -77,6 +82,30 @@ func (s *Subscription) Next(ctx context.Context) ([]domain.Change, error) {
 		}
 	}
 	return nil, ctx.Err()
+}
+
+func (s *Subscription) setLagging(lagging bool) {
+	switch was := s.lagging.Swap(lagging); {
+	case lagging && !was:
+		s.feed.lagging.Add(1)
+	case was && !lagging:
+		s.feed.lagging.Add(-1)
+	}
+}
+
+// fromLog reads less as more clients lag, since each holds its page until it has sent it.
+func (s *Subscription) fromLog(ctx context.Context) ([]domain.Change, error) {
+	f := s.feed
+	if ports.IsOwnWork(ctx) {
+		return f.read(ctx, s.cursor, domain.MaxPageSize)
+	}
+	select {
+	case f.reading <- struct{}{}:
+		defer func() { <-f.reading }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	return f.read(ctx, s.cursor, max(minPage, domain.MaxPageSize/int(max(1, f.lagging.Load()))))
 }
 
 func (s *Subscription) fromMemory() (changes []domain.Change, behind bool, err error) {

@@ -24,6 +24,14 @@ type Batcher[In, Out any] struct {
 	running bool
 }
 
+// Shared is a Do for callers that all want the same answer.
+func Shared[Out any](do func(context.Context) (Out, error)) func(context.Context, []struct{}) ([]Out, error) {
+	return func(ctx context.Context, callers []struct{}) ([]Out, error) {
+		answer, err := do(ctx)
+		return slices.Repeat([]Out{answer}, len(callers)), err
+	}
+}
+
 type call[In, Out any] struct {
 	in   In
 	out  Out

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
 )
 
 // countTimeout keeps the status prompt when the database is not.
@@ -47,7 +48,7 @@ func (v *View) count(ctx context.Context) error {
 	if head = v.feed.Head(); current() {
 		return nil
 	}
-	counts, err := v.db.Census(ctx)
+	counts, err := v.db.Census(ports.WithOwnWork(ctx)) // or readers would look like an outage
 	if err != nil {
 		return err
 	}

@@ -40,6 +40,7 @@ var faults = []fault{
 	{"both coordinators killed", oneRedis, killCoordinators, true},
 	{"leader frozen in a transaction", oneRedis, freezeLeader, false},
 	{"subscribers stop reading", oneRedis, stallSubscribers, false},
+	{"heavy readers", oneRedis, readHeavily, false},
 }
 
 func restartRedisEmpty(tr *trial) {

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,12 +32,17 @@ const (
 	operationTimeout = 90 * time.Second
 	// cachedDocuments is far more than the distinct queries of real clients.
 	cachedDocuments = 128
+	longQueryBytes  = 4 << 10
 )
 
 type Engine struct {
 	executor  *executor.Executor
 	documents graphql.Cache[*ast.QueryDocument]
 	payloads  sharedPayloads
+	lanes     lanes
+	yield     func()
+	// parsing admits one new, long query at a time: validation can take tens of milliseconds.
+	parsing sync.Mutex
 	// subscriptions holds one token for each open subscription.
 	subscriptions chan struct{}
 	log           *slog.Logger
@@ -49,8 +56,12 @@ func New(coordinator *application.Coordinator, maxSubscriptions int, log *slog.L
 		documents:     lru.New[*ast.QueryDocument](cachedDocuments),
 		subscriptions: make(chan struct{}, maxSubscriptions),
 		log:           log,
+		lanes:         newLanes(),
+		yield:         coordinator.YieldToChanges,
 	}
 	e.executor.Use(extension.Introspection{})
+	e.executor.AroundRootFields(meterRoot)
+	e.executor.AroundFields(meterField)
 	e.executor.SetQueryCache(e.documents)
 	e.executor.SetErrorPresenter(e.present)
 	e.executor.SetRecoverFunc(func(_ context.Context, cause any) error { return Panicked(cause) })
@@ -70,14 +81,18 @@ type Request struct {
 	Query         string         `json:"query"`
 	OperationName string         `json:"operationName"`
 	Variables     map[string]any `json:"variables"`
-	Extensions    map[string]any `json:"extensions"`
+	// Bytes is the size of the request as it came.
+	Bytes      int            `json:"-"`
+	Extensions map[string]any `json:"extensions"`
 }
 
 // Operation is a request that is valid, allowed and within the limits.
 type Operation struct {
-	engine  *Engine
-	context *graphql.OperationContext
-	grant   domain.Grant
+	engine       *Engine
+	context      *graphql.OperationContext
+	grant        domain.Grant
+	price        estimate
+	requestBytes int
 }
 
 // Prepare does no I/O, and refuses what is too large before it validates it.
@@ -86,6 +101,10 @@ func (e *Engine) Prepare(ctx context.Context, grant domain.Grant, request Reques
 		return nil, PersistedQueryNotSupported()
 	}
 	if _, checked := e.documents.Get(ctx, request.Query); !checked {
+		if len(request.Query) > longQueryBytes {
+			e.parsing.Lock()
+			defer e.parsing.Unlock()
+		}
 		if err := checkDocument(request.Query); err != nil {
 			return nil, badInput(gqlerror.WrapIfUnwrapped(err))
 		}
@@ -102,28 +121,48 @@ func (e *Engine) Prepare(ctx context.Context, grant domain.Grant, request Reques
 	if err := checkCost(operation.Operation, operation.Variables); err != nil {
 		return nil, e.Errors(ctx, err)
 	}
-	return &Operation{engine: e, context: operation, grant: grant}, nil
+	price := estimateOf(operation.Operation.SelectionSet, operation.Variables)
+	return &Operation{engine: e, context: operation, grant: grant, price: price, requestBytes: request.Bytes}, nil
 }
 
 func (o *Operation) IsSubscription() bool { return o.context.Operation.Operation == ast.Subscription }
 
-// Execute runs a query or a mutation, and returns the response in JSON.
-func (o *Operation) Execute(ctx context.Context) []byte {
-	ctx, cancel := context.WithTimeout(resolver.WithGrant(ctx, o.grant), operationTimeout)
+// Execute runs a query or a mutation, and calls send with the response in JSON. The
+// response counts against the limits until send returns.
+func (o *Operation) Execute(ctx context.Context, send func(response []byte)) {
+	running, cancel := context.WithTimeout(resolver.WithGrant(ctx, o.grant), operationTimeout)
 	defer cancel()
-	respond, ctx := o.engine.executor.DispatchOperation(ctx, o.context)
-	response := respond(ctx)
-	if response == nil {
-		return Failure(o.engine.Errors(ctx, ctx.Err()))
+	var own *lane
+	if o.context.Operation.Operation != ast.Mutation { // an operator waits for no reader
+		own = o.engine.lanes.of(o.price, false)
+		if err := own.queue(running, o.requestBytes); err != nil {
+			send(Failure(o.engine.Errors(ctx, err)))
+			return
+		}
 	}
-	if len(response.Errors) > 0 {
-		return fmt.Appendf(nil, `{"errors":%s,"data":%s}`, EncodeErrors(response.Errors), response.Data)
-	}
-	return success(response.Data)
+	m := o.engine.newMeter(own, maxAnswerBytes)
+	defer m.sent()
+	send(o.execute(running, m))
 }
 
-// success wraps data by hand, since [json.Marshal] would scan it again.
-func success(data json.RawMessage) []byte {
-	const head = `{"data":`
-	return append(append(append(make([]byte, 0, len(head)+len(data)+1), head...), data...), '}')
+func (o *Operation) execute(ctx context.Context, m *meter) []byte {
+	defer m.endTurn()
+	respond, ctx := o.engine.executor.DispatchOperation(context.WithValue(ctx, meterKey{}, m), o.context)
+	response := respond(ctx)
+	switch {
+	case m.err() != nil:
+		return Failure(o.engine.Errors(ctx, m.err()))
+	case response == nil:
+		return Failure(o.engine.Errors(ctx, ctx.Err()))
+	case len(response.Errors) > 0:
+		return wrap(fmt.Sprintf(`{"errors":%s,"data":`, EncodeErrors(response.Errors)), response.Data)
+	}
+	return wrap(dataHead, response.Data)
+}
+
+const dataHead = `{"data":`
+
+// wrap reuses data's memory, where [json.Marshal] would scan it and copy it.
+func wrap(head string, data json.RawMessage) []byte {
+	return append(slices.Insert(data, 0, []byte(head)...), '}')
 }

@@ -42,7 +42,7 @@ type sharedPayloads [sharedSlots]atomic.Pointer[sharedPayload]
 type sharedPayload struct {
 	shape shape
 	key   resolver.Key
-	// response is set, unless the execution failed, before done is closed.
+	// response is set, unless it failed or is large, before done is closed.
 	response []byte
 	done     chan struct{}
 }
@@ -67,13 +67,16 @@ func (p *sharedPayloads) get(ctx context.Context, shape shape, key resolver.Key,
 	}
 }
 
-func (s *sharedPayload) fill(slot *atomic.Pointer[sharedPayload], execute func() ([]byte, gqlerror.List)) (_ []byte, errs gqlerror.List) {
+func (s *sharedPayload) fill(slot *atomic.Pointer[sharedPayload], execute func() ([]byte, gqlerror.List)) ([]byte, gqlerror.List) {
 	defer close(s.done)
-	s.response, errs = execute()
-	if errs != nil || len(s.response) > maxSharedBytes {
+	response, errs := execute()
+	if len(response) <= smallAnswerBytes { // a larger one is charged to one subscriber
+		s.response = response
+	}
+	if errs != nil || len(response) > maxSharedBytes {
 		slot.CompareAndSwap(s, nil)
 	}
-	return s.response, errs
+	return response, errs
 }
 
 func (s *sharedPayload) wait(ctx context.Context) []byte {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/gqlerror"
@@ -21,6 +22,9 @@ type Subscription struct {
 	respond graphql.ResponseHandler
 	context *graphql.OperationContext
 	shape   shape
+	lane    *lane
+	// unsent holds room for the latest response, if that is large.
+	unsent *meter
 }
 
 // Subscribe fixes the cursor at which the subscription starts. Unless it
@@ -36,13 +40,28 @@ func (o *Operation) Subscribe(ctx context.Context) (*Subscription, gqlerror.List
 	default:
 		return nil, e.Errors(ctx, fmt.Errorf("%w: this coordinator is at its limit of %d subscriptions; try later, or another", domain.ErrUnavailable, cap(e.subscriptions)))
 	}
-	s := &Subscription{engine: e, context: o.context, shape: shapeOf(o.context, fields[0].Field)}
-	s.respond, _ = e.executor.DispatchOperation(resolver.WithStream(ctx, &s.stream), o.context)
+	s := &Subscription{engine: e, context: o.context, shape: shapeOf(o.context, fields[0].Field), lane: e.lanes.of(o.price, true)}
+	s.stream.Batch = max(1, int(lightValues/o.price.values))
+	s.dispatch(ctx)
 	if s.stream.Next == nil {
 		<-e.subscriptions
 		return nil, s.respond(ctx).Errors
 	}
 	return s, nil
+}
+
+// dispatch makes a new handler, with a new buffer, for the same stream.
+func (s *Subscription) dispatch(ctx context.Context) {
+	s.respond, _ = s.engine.executor.DispatchOperation(resolver.WithStream(ctx, &s.stream), s.context)
+}
+
+// subscribeOnce calls a subscription's resolver at the first dispatch only.
+func subscribeOnce(ctx context.Context, resolve graphql.Resolver) (_ any, err error) {
+	stream := resolver.StreamOf(ctx)
+	if stream.Next == nil {
+		stream.Payloads, err = resolve(ctx)
+	}
+	return stream.Payloads, err
 }
 
 // Run calls send with JSON responses, in order, and several at once in a burst.
@@ -51,6 +70,7 @@ func (o *Operation) Subscribe(ctx context.Context) (*Subscription, gqlerror.List
 func (s *Subscription) Run(ctx context.Context, send func(responses [][]byte) error) gqlerror.List {
 	defer func() { <-s.engine.subscriptions }()
 	defer s.stream.Close()
+	defer s.sent()
 	ctx = graphql.WithOperationContext(ctx, s.context)
 	var pending [][]byte
 	for {
@@ -72,10 +92,11 @@ func (s *Subscription) Run(ctx context.Context, send func(responses [][]byte) er
 				return errs
 			}
 			pending, size = append(pending, response), size+len(response)
-			if size >= flushBytes || i == len(run.Keys)-1 {
+			if size >= flushBytes || s.unsent != nil || i == len(run.Keys)-1 {
 				if send(pending) != nil {
 					return nil
 				}
+				s.sent()
 				clear(pending)
 				pending, size = pending[:0], 0
 			}
@@ -83,14 +104,33 @@ func (s *Subscription) Run(ctx context.Context, send func(responses [][]byte) er
 	}
 }
 
+func (s *Subscription) sent() {
+	if s.unsent != nil {
+		s.unsent.sent()
+		s.unsent = nil
+	}
+}
+
 func (s *Subscription) execute(ctx context.Context, run resolver.Run, i int) ([]byte, gqlerror.List) {
+	if err := s.lane.turns.Acquire(ctx, 1); err != nil {
+		return nil, s.engine.Errors(ctx, err)
+	}
+	m := s.engine.newMeter(s.lane, maxEventBytes)
+	defer m.endTurn()
 	run.Offer(i)
-	response := s.respond(ctx)
+	response := s.respond(context.WithValue(ctx, meterKey{}, m))
+	if m.takeRoom(ctx) && m.room > 0 {
+		s.unsent = m
+	}
 	switch {
+	case m.err() != nil:
+		return nil, s.engine.Errors(ctx, m.err())
 	case response == nil:
 		return nil, s.engine.Errors(ctx, ctx.Err())
 	case len(response.Errors) > 0:
 		return nil, response.Errors
+	case len(response.Data) > maxSharedBytes:
+		s.dispatch(ctx) // or gqlgen would keep a buffer of this size for good
 	}
-	return success(response.Data), nil
+	return slices.Concat([]byte(dataHead), response.Data, []byte("}")), nil
 }

@@ -70,7 +70,7 @@ type SubscriptionResolver interface {
 type WorkerResolver interface {
 	Warnings(ctx context.Context, obj *model.Worker) ([]domain.Warning, error)
 	History(ctx context.Context, obj *model.Worker, limit *int, kind []domain.EventKind) ([]model.WorkerEvent, error)
-	Availability(ctx context.Context, obj *model.Worker, windowSeconds *int) (*domain.Availability, error)
+	Availability(ctx context.Context, obj *model.Worker, windowSeconds *int) (*model.WorkerAvailability, error)
 }
 
 // endregion ************************** generated!.gotpl **************************
@@ -5587,8 +5587,8 @@ func (ec *executionContext) _Worker_availability(ctx context.Context, field grap
 			return ec.Resolvers.Worker().Availability(ctx, obj, fc.Args["windowSeconds"].(*int))
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *domain.Availability) graphql.Marshaler {
-			return ec.marshalNWorkerAvailability2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐAvailability(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *model.WorkerAvailability) graphql.Marshaler {
+			return ec.marshalNWorkerAvailability2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerAvailability(ctx, selections, v)
 		},
 		true,
 		true,
@@ -5687,7 +5687,7 @@ func (ec *executionContext) fieldContext_Worker_updatedAt(_ context.Context, fie
 	return graphql.NewScalarFieldContext("Worker", field, false, false, "DateTime")
 }
 
-func (ec *executionContext) _WorkerAvailability_from(ctx context.Context, field graphql.CollectedField, obj *domain.Availability) (ret graphql.Marshaler) {
+func (ec *executionContext) _WorkerAvailability_from(ctx context.Context, field graphql.CollectedField, obj *model.WorkerAvailability) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -5710,7 +5710,7 @@ func (ec *executionContext) fieldContext_WorkerAvailability_from(_ context.Conte
 	return graphql.NewScalarFieldContext("WorkerAvailability", field, false, false, "DateTime")
 }
 
-func (ec *executionContext) _WorkerAvailability_to(ctx context.Context, field graphql.CollectedField, obj *domain.Availability) (ret graphql.Marshaler) {
+func (ec *executionContext) _WorkerAvailability_to(ctx context.Context, field graphql.CollectedField, obj *model.WorkerAvailability) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -5733,7 +5733,7 @@ func (ec *executionContext) fieldContext_WorkerAvailability_to(_ context.Context
 	return graphql.NewScalarFieldContext("WorkerAvailability", field, false, false, "DateTime")
 }
 
-func (ec *executionContext) _WorkerAvailability_uptime(ctx context.Context, field graphql.CollectedField, obj *domain.Availability) (ret graphql.Marshaler) {
+func (ec *executionContext) _WorkerAvailability_uptime(ctx context.Context, field graphql.CollectedField, obj *model.WorkerAvailability) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -5756,7 +5756,7 @@ func (ec *executionContext) fieldContext_WorkerAvailability_uptime(_ context.Con
 	return graphql.NewScalarFieldContext("WorkerAvailability", field, false, false, "Float")
 }
 
-func (ec *executionContext) _WorkerAvailability_flaps(ctx context.Context, field graphql.CollectedField, obj *domain.Availability) (ret graphql.Marshaler) {
+func (ec *executionContext) _WorkerAvailability_flaps(ctx context.Context, field graphql.CollectedField, obj *model.WorkerAvailability) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -5779,7 +5779,7 @@ func (ec *executionContext) fieldContext_WorkerAvailability_flaps(_ context.Cont
 	return graphql.NewScalarFieldContext("WorkerAvailability", field, false, false, "Int")
 }
 
-func (ec *executionContext) _WorkerAvailability_periods(ctx context.Context, field graphql.CollectedField, obj *domain.Availability) (ret graphql.Marshaler) {
+func (ec *executionContext) _WorkerAvailability_periods(ctx context.Context, field graphql.CollectedField, obj *model.WorkerAvailability) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -5788,7 +5788,7 @@ func (ec *executionContext) _WorkerAvailability_periods(ctx context.Context, fie
 			return ec.fieldContext_WorkerAvailability_periods(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			return obj.Periods, nil
+			return obj.Periods(), nil
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []domain.Period) graphql.Marshaler {
@@ -5802,7 +5802,7 @@ func (ec *executionContext) fieldContext_WorkerAvailability_periods(_ context.Co
 	fc = &graphql.FieldContext{
 		Object:     "WorkerAvailability",
 		Field:      field,
-		IsMethod:   false,
+		IsMethod:   true,
 		IsResolver: false,
 		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 			return ec.childFields_WorkerStatusPeriod(ctx, field)
@@ -9911,7 +9911,7 @@ func (ec *executionContext) _Worker(ctx context.Context, sel ast.SelectionSet, o
 
 var workerAvailabilityImplementors = []string{"WorkerAvailability"}
 
-func (ec *executionContext) _WorkerAvailability(ctx context.Context, sel ast.SelectionSet, obj *domain.Availability) graphql.Marshaler {
+func (ec *executionContext) _WorkerAvailability(ctx context.Context, sel ast.SelectionSet, obj *model.WorkerAvailability) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, workerAvailabilityImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -11026,7 +11026,7 @@ func (ec *executionContext) marshalNAppFilter2githubᚗcomᚋappproxyᚑdiscover
 }
 
 func (ec *executionContext) marshalNAppFilter2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐAppFilterᚄ(ctx context.Context, sel ast.SelectionSet, v []domain.AppFilter) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNAppFilter2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐAppFilter(ctx, sel, v[i])
@@ -11046,7 +11046,7 @@ func (ec *executionContext) marshalNBackendStatus2githubᚗcomᚋappproxyᚑdisc
 }
 
 func (ec *executionContext) marshalNBackendStatus2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐBackendStatusᚄ(ctx context.Context, sel ast.SelectionSet, v []model.BackendStatus) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNBackendStatus2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐBackendStatus(ctx, sel, v[i])
@@ -11066,7 +11066,7 @@ func (ec *executionContext) marshalNBareRecord2githubᚗcomᚋappproxyᚑdiscove
 }
 
 func (ec *executionContext) marshalNBareRecord2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐBareRecordᚄ(ctx context.Context, sel ast.SelectionSet, v []domain.BareRecord) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNBareRecord2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐBareRecord(ctx, sel, v[i])
@@ -11180,7 +11180,7 @@ func (ec *executionContext) unmarshalNDiscoverySource2ᚕgithubᚗcomᚋappproxy
 }
 
 func (ec *executionContext) marshalNDiscoverySource2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐSourceᚄ(ctx context.Context, sel ast.SelectionSet, v []domain.Source) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNDiscoverySource2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐSource(ctx, sel, v[i])
@@ -11226,17 +11226,17 @@ func (ec *executionContext) marshalNFleetViewer2ᚖgithubᚗcomᚋappproxyᚑdis
 }
 
 func (ec *executionContext) unmarshalNFloat2float64(ctx context.Context, v any) (float64, error) {
-	res, err := graphql.UnmarshalFloatContext(ctx, v)
+	res, err := graphql.UnmarshalFloat(v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
 func (ec *executionContext) marshalNFloat2float64(ctx context.Context, sel ast.SelectionSet, v float64) graphql.Marshaler {
 	_ = sel
-	res := graphql.MarshalFloatContext(v)
+	res := graphql.MarshalFloat(v)
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "Float!")
 	}
-	return graphql.WrapContextMarshaler(ctx, res)
+	return res
 }
 
 func (ec *executionContext) unmarshalNFrontendMode2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐFrontendMode(ctx context.Context, v any) (domain.FrontendMode, error) {
@@ -11322,7 +11322,7 @@ func (ec *executionContext) marshalNRejectedRecord2githubᚗcomᚋappproxyᚑdis
 }
 
 func (ec *executionContext) marshalNRejectedRecord2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐRejectedRecordᚄ(ctx context.Context, sel ast.SelectionSet, v []model.RejectedRecord) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNRejectedRecord2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐRejectedRecord(ctx, sel, v[i])
@@ -11439,7 +11439,7 @@ func (ec *executionContext) unmarshalNTrafficKind2ᚕgithubᚗcomᚋappproxyᚑd
 }
 
 func (ec *executionContext) marshalNTrafficKind2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐTrafficKindᚄ(ctx context.Context, sel ast.SelectionSet, v []domain.TrafficKind) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNTrafficKind2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐTrafficKind(ctx, sel, v[i])
@@ -11467,7 +11467,7 @@ func (ec *executionContext) marshalNWebhookError2githubᚗcomᚋappproxyᚑdisco
 }
 
 func (ec *executionContext) marshalNWebhookError2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWebhookErrorᚄ(ctx context.Context, sel ast.SelectionSet, v []model.WebhookError) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNWebhookError2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWebhookError(ctx, sel, v[i])
@@ -11487,7 +11487,7 @@ func (ec *executionContext) marshalNWorker2githubᚗcomᚋappproxyᚑdiscovery�
 }
 
 func (ec *executionContext) marshalNWorker2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerᚄ(ctx context.Context, sel ast.SelectionSet, v []model.Worker) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNWorker2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorker(ctx, sel, v[i])
@@ -11502,7 +11502,7 @@ func (ec *executionContext) marshalNWorker2ᚕgithubᚗcomᚋappproxyᚑdiscover
 	return ret
 }
 
-func (ec *executionContext) marshalNWorkerAvailability2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐAvailability(ctx context.Context, sel ast.SelectionSet, v *domain.Availability) graphql.Marshaler {
+func (ec *executionContext) marshalNWorkerAvailability2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerAvailability(ctx context.Context, sel ast.SelectionSet, v *model.WorkerAvailability) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "WorkerAvailability!")
 		return graphql.Null
@@ -11531,7 +11531,7 @@ func (ec *executionContext) marshalNWorkerEdge2githubᚗcomᚋappproxyᚑdiscove
 }
 
 func (ec *executionContext) marshalNWorkerEdge2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerEdgeᚄ(ctx context.Context, sel ast.SelectionSet, v []model.WorkerEdge) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNWorkerEdge2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerEdge(ctx, sel, v[i])
@@ -11551,7 +11551,7 @@ func (ec *executionContext) marshalNWorkerEvent2githubᚗcomᚋappproxyᚑdiscov
 }
 
 func (ec *executionContext) marshalNWorkerEvent2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerEventᚄ(ctx context.Context, sel ast.SelectionSet, v []model.WorkerEvent) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNWorkerEvent2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerEvent(ctx, sel, v[i])
@@ -11579,7 +11579,7 @@ func (ec *executionContext) marshalNWorkerEventEdge2githubᚗcomᚋappproxyᚑdi
 }
 
 func (ec *executionContext) marshalNWorkerEventEdge2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerEventEdgeᚄ(ctx context.Context, sel ast.SelectionSet, v []model.WorkerEventEdge) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNWorkerEventEdge2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerEventEdge(ctx, sel, v[i])
@@ -11613,7 +11613,7 @@ func (ec *executionContext) marshalNWorkerInstance2githubᚗcomᚋappproxyᚑdis
 }
 
 func (ec *executionContext) marshalNWorkerInstance2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerInstanceᚄ(ctx context.Context, sel ast.SelectionSet, v []model.WorkerInstance) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNWorkerInstance2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerInstance(ctx, sel, v[i])
@@ -11633,7 +11633,7 @@ func (ec *executionContext) marshalNWorkerLabel2githubᚗcomᚋappproxyᚑdiscov
 }
 
 func (ec *executionContext) marshalNWorkerLabel2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerLabelᚄ(ctx context.Context, sel ast.SelectionSet, v []model.WorkerLabel) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNWorkerLabel2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerLabel(ctx, sel, v[i])
@@ -11702,7 +11702,7 @@ func (ec *executionContext) marshalNWorkerStatusPeriod2githubᚗcomᚋappproxy�
 }
 
 func (ec *executionContext) marshalNWorkerStatusPeriod2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐPeriodᚄ(ctx context.Context, sel ast.SelectionSet, v []domain.Period) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNWorkerStatusPeriod2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐPeriod(ctx, sel, v[i])
@@ -11722,7 +11722,7 @@ func (ec *executionContext) marshalNWorkerWarning2githubᚗcomᚋappproxyᚑdisc
 }
 
 func (ec *executionContext) marshalNWorkerWarning2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐWarningᚄ(ctx context.Context, sel ast.SelectionSet, v []domain.Warning) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNWorkerWarning2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐWarning(ctx, sel, v[i])
@@ -11761,7 +11761,7 @@ func (ec *executionContext) marshalN__Directive2githubᚗcomᚋ99designsᚋgqlge
 }
 
 func (ec *executionContext) marshalN__Directive2ᚕgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐDirectiveᚄ(ctx context.Context, sel ast.SelectionSet, v []introspection.Directive) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalN__Directive2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐDirective(ctx, sel, v[i])
@@ -11805,7 +11805,7 @@ func (ec *executionContext) unmarshalN__DirectiveLocation2ᚕstringᚄ(ctx conte
 }
 
 func (ec *executionContext) marshalN__DirectiveLocation2ᚕstringᚄ(ctx context.Context, sel ast.SelectionSet, v []string) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalN__DirectiveLocation2string(ctx, sel, v[i])
@@ -11833,7 +11833,7 @@ func (ec *executionContext) marshalN__InputValue2githubᚗcomᚋ99designsᚋgqlg
 }
 
 func (ec *executionContext) marshalN__InputValue2ᚕgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐInputValueᚄ(ctx context.Context, sel ast.SelectionSet, v []introspection.InputValue) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalN__InputValue2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐInputValue(ctx, sel, v[i])
@@ -11861,7 +11861,7 @@ func (ec *executionContext) marshalN__Type2githubᚗcomᚋ99designsᚋgqlgenᚋg
 }
 
 func (ec *executionContext) marshalN__Type2ᚕgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐTypeᚄ(ctx context.Context, sel ast.SelectionSet, v []introspection.Type) graphql.Marshaler {
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalN__Type2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐType(ctx, sel, v[i])
@@ -12005,7 +12005,7 @@ func (ec *executionContext) marshalODiscoverySource2ᚕgithubᚗcomᚋappproxy�
 	if v == nil {
 		return graphql.Null
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNDiscoverySource2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐSource(ctx, sel, v[i])
@@ -12059,7 +12059,7 @@ func (ec *executionContext) marshalOFrontendMode2ᚕgithubᚗcomᚋappproxyᚑdi
 	if v == nil {
 		return graphql.Null
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNFrontendMode2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐFrontendMode(ctx, sel, v[i])
@@ -12196,7 +12196,7 @@ func (ec *executionContext) marshalOProxyProtocol2ᚕgithubᚗcomᚋappproxyᚑd
 	if v == nil {
 		return graphql.Null
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNProxyProtocol2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐProtocol(ctx, sel, v[i])
@@ -12244,7 +12244,7 @@ func (ec *executionContext) marshalOStatusChangeReason2ᚕgithubᚗcomᚋappprox
 	if v == nil {
 		return graphql.Null
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNStatusChangeReason2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐReason(ctx, sel, v[i])
@@ -12351,7 +12351,7 @@ func (ec *executionContext) marshalOTrafficKind2ᚕgithubᚗcomᚋappproxyᚑdis
 	if v == nil {
 		return graphql.Null
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNTrafficKind2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐTrafficKind(ctx, sel, v[i])
@@ -12409,7 +12409,7 @@ func (ec *executionContext) marshalOWorkerEventKind2ᚕgithubᚗcomᚋappproxy�
 	if v == nil {
 		return graphql.Null
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNWorkerEventKind2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐEventKind(ctx, sel, v[i])
@@ -12470,7 +12470,7 @@ func (ec *executionContext) marshalOWorkerStatus2ᚕgithubᚗcomᚋappproxyᚑdi
 	if v == nil {
 		return graphql.Null
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalNWorkerStatus2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐStatus(ctx, sel, v[i])
@@ -12507,7 +12507,7 @@ func (ec *executionContext) marshalO__EnumValue2ᚕgithubᚗcomᚋ99designsᚋgq
 	if v == nil {
 		return graphql.Null
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalN__EnumValue2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐEnumValue(ctx, sel, v[i])
@@ -12526,7 +12526,7 @@ func (ec *executionContext) marshalO__Field2ᚕgithubᚗcomᚋ99designsᚋgqlgen
 	if v == nil {
 		return graphql.Null
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalN__Field2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐField(ctx, sel, v[i])
@@ -12545,7 +12545,7 @@ func (ec *executionContext) marshalO__InputValue2ᚕgithubᚗcomᚋ99designsᚋg
 	if v == nil {
 		return graphql.Null
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalN__InputValue2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐInputValue(ctx, sel, v[i])
@@ -12564,7 +12564,7 @@ func (ec *executionContext) marshalO__Type2ᚕgithubᚗcomᚋ99designsᚋgqlgen�
 	if v == nil {
 		return graphql.Null
 	}
-	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
 		return ec.marshalN__Type2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐType(ctx, sel, v[i])

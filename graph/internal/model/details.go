@@ -9,6 +9,7 @@ import (
 
 // Details reads the fields of one worker that cost a query.
 type Details interface {
+	// Availability covers the window, and may cover more.
 	Availability(ctx context.Context, window time.Duration) (domain.Availability, error)
 	History(ctx context.Context, kinds []domain.EventKind, limit int) ([]domain.Event, error)
 	Warnings(ctx context.Context) ([]domain.Warning, error)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application"
@@ -18,6 +19,7 @@ type batch struct {
 	workers     []domain.Worker
 
 	availability memo[time.Duration, []domain.Availability]
+	firstWindow  atomic.Int64
 	history      memo[string, map[string][]domain.Event]
 	warnings     memo[struct{}, [][]domain.Warning]
 }
@@ -49,7 +51,14 @@ type member struct {
 	index int
 }
 
+// Availability reads twice at most: the first window that is asked for, and then the longest there is.
 func (m member) Availability(ctx context.Context, window time.Duration) (domain.Availability, error) {
+	m.firstWindow.CompareAndSwap(0, int64(window))
+	if first := time.Duration(m.firstWindow.Load()); window <= first {
+		window = first
+	} else {
+		window = maxWindowSeconds * time.Second
+	}
 	all, err := m.availability.get(window, func() ([]domain.Availability, error) {
 		return m.coordinator.Availability(ctx, m.workers, window)
 	})

@@ -15,13 +15,17 @@ type Stream struct {
 	// Next blocks until there is something to send, or says why there never will be.
 	Next  func(context.Context) (Run, error)
 	Close func()
+	// Batch is how many payloads may share one read of a costly field. The subscriber sets it.
+	Batch int
+	// Payloads is where the subscriber keeps gqlgen's channel.
+	Payloads any
 }
 
 // Run is some payloads, in order.
 type Run struct {
 	// Keys has one entry for each payload.
 	Keys []Key
-	// Offer puts payload i on gqlgen's channel.
+	// Offer puts payload i on gqlgen's channel. Each call has a higher i than the last.
 	Offer func(i int)
 }
 
@@ -39,4 +43,5 @@ func WithStream(ctx context.Context, stream *Stream) context.Context {
 	return context.WithValue(ctx, streamKey{}, stream)
 }
 
-func streamOf(ctx context.Context) *Stream { return ctx.Value(streamKey{}).(*Stream) }
+// StreamOf returns what [WithStream] was given.
+func StreamOf(ctx context.Context) *Stream { return ctx.Value(streamKey{}).(*Stream) }

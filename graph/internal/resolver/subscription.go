@@ -38,13 +38,14 @@ func (s subscriptions) WorkerChanged(ctx context.Context, after, authority *stri
 func (s subscriptions) DiscoveryStatusChanged(ctx context.Context) (<-chan *model.DiscoveryStatus, error) {
 	payloads := make(chan *model.DiscoveryStatus, 1)
 	next, stop := iter.Pull(s.coordinator.FollowStatus(ctx))
-	*streamOf(ctx) = Stream{Close: stop, Next: func(ctx context.Context) (Run, error) {
+	stream := StreamOf(ctx)
+	stream.Close, stream.Next = stop, func(ctx context.Context) (Run, error) {
 		status, more := next()
 		if !more {
 			return Run{}, ctx.Err()
 		}
 		return Run{Keys: []Key{{}}, Offer: func(int) { payloads <- new(statusModel(status)) }}, nil
-	}}
+	}
 	return payloads, nil
 }
 
@@ -68,7 +69,8 @@ func follow[P any](ctx context.Context, coordinator *application.Coordinator, af
 		return nil, err
 	}
 	payloads := make(chan P, 1)
-	*streamOf(ctx) = Stream{Close: subscription.Close, Next: func(ctx context.Context) (Run, error) {
+	stream := StreamOf(ctx)
+	stream.Close, stream.Next = subscription.Close, func(ctx context.Context) (Run, error) {
 		changes, err := subscription.Next(ctx)
 		var keys []Key
 		var events []*domain.Event
@@ -78,12 +80,14 @@ func follow[P any](ctx context.Context, coordinator *application.Coordinator, af
 			}
 		}
 		var workers *batch // made late: most subscribers find their payloads executed already
+		var start, end int
 		return Run{Keys: keys, Offer: func(i int) {
-			if workers == nil {
-				workers = newBatch(coordinator, convert(keys, func(key Key) domain.Worker { return *key.Worker }))
+			if i >= end {
+				start, end = i, min(i+stream.Batch, len(keys))
+				workers = newBatch(coordinator, convert(keys[start:end], func(key Key) domain.Worker { return *key.Worker }))
 			}
-			payloads <- payload(*events[i], workers.model(i))
+			payloads <- payload(*events[i], workers.model(i-start))
 		}}, err
-	}}
+	}
 	return payloads, nil
 }

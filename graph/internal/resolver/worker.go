@@ -33,13 +33,14 @@ func (workerFields) History(ctx context.Context, worker *model.Worker, limit *in
 	return convert(events, eventModel), err
 }
 
-func (workerFields) Availability(ctx context.Context, worker *model.Worker, windowSeconds *int) (*domain.Availability, error) {
+func (workerFields) Availability(ctx context.Context, worker *model.Worker, windowSeconds *int) (*model.WorkerAvailability, error) {
 	seconds := givenOr(windowSeconds, defaultWindowSeconds)
 	if seconds < 1 || seconds > maxWindowSeconds {
 		return nil, &domain.FieldError{Field: "windowSeconds", Problem: fmt.Sprintf("%d is out of range", seconds), Fix: fmt.Sprintf("use 1 to %d", maxWindowSeconds)}
 	}
-	availability, err := worker.Details.Availability(ctx, time.Duration(seconds)*time.Second)
-	return &availability, err
+	window := time.Duration(seconds) * time.Second
+	whole, err := worker.Details.Availability(ctx, window)
+	return &model.WorkerAvailability{AvailabilitySummary: whole.SummarySince(whole.To.Add(-window)), Whole: whole}, err
 }
 
 func workerModel(w *domain.Worker, held bool, details model.Details) model.Worker {

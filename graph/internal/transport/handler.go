@@ -37,6 +37,9 @@ import (
 // maxRequestBytes bounds a body, and a WebSocket message.
 const maxRequestBytes = 1 << 20
 
+// copiedBytes is the largest response that a stream copies, to save a write.
+const copiedBytes = 64 << 10
+
 var errTokenExpired = fmt.Errorf("%w: this one has expired", domain.ErrUnauthenticated)
 
 type Handler struct {
@@ -88,7 +91,7 @@ func (h *Handler) servePost(w http.ResponseWriter, r *http.Request, grant domain
 	case subscription:
 		reject(w, r, h.Engine.Errors(r.Context(), &domain.FieldError{Field: "query", Problem: "is a subscription", Fix: "send `Accept: text/event-stream`, or use a WebSocket"}))
 	default:
-		respond(w, r, http.StatusOK, operation.Execute(r.Context()))
+		operation.Execute(r.Context(), func(response []byte) { respond(w, r, http.StatusOK, response) })
 	}
 }
 
@@ -110,7 +113,7 @@ func readRequest(w http.ResponseWriter, r *http.Request) (engine.Request, int, e
 }
 
 func decodeRequest(body []byte) (engine.Request, error) {
-	var request engine.Request
+	request := engine.Request{Bytes: len(body)}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
 	if decoder.Decode(&request) != nil || decoder.More() {

@@ -47,6 +47,10 @@ func (s *socket) send(head string, payloads ...[]byte) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := 0; i < len(payloads) && err == nil; i++ {
+		if len(payloads[i]) > copiedBytes {
+			err = s.sendLarge([]byte(head), payloads[i], []byte("}"))
+			continue
+		}
 		s.wire.hold(i < len(payloads)-1)
 		s.message = append(append(append(s.message[:0], head...), payloads[i]...), '}')
 		err = s.Write(context.Background(), websocket.MessageText, s.message)
@@ -58,6 +62,21 @@ func (s *socket) send(head string, payloads ...[]byte) (err error) {
 		_ = s.wire.Close() // the write's error is the one to return
 	}
 	return err
+}
+
+// sendLarge writes one message without copying its parts.
+func (s *socket) sendLarge(parts ...[]byte) error {
+	s.wire.hold(false)
+	message, err := s.Writer(context.Background(), websocket.MessageText)
+	if err != nil {
+		return err
+	}
+	for _, part := range parts {
+		if _, err := message.Write(part); err != nil {
+			return err
+		}
+	}
+	return message.Close()
 }
 
 // keptBufferBytes is what an idle socket may keep: enough for a common event.

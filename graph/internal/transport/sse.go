@@ -20,7 +20,7 @@ func (h *Handler) serveEvents(w http.ResponseWriter, r *http.Request, grant doma
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
 	stream := &eventStream{writer: w, control: http.NewResponseController(w), timeout: h.ClientTimeout}
 	if errs == nil && !operation.IsSubscription() {
-		stream.finish(operation.Execute(r.Context()))
+		operation.Execute(r.Context(), stream.finish)
 		return
 	}
 	if errs == nil {
@@ -66,19 +66,20 @@ type eventStream struct {
 
 func (s *eventStream) next(responses [][]byte) error {
 	var events []byte
+	var parts [][]byte
 	for _, response := range responses {
-		events = appendEvent(events, "next", response)
+		if events = append(events, "event: next\ndata: "...); len(response) > copiedBytes {
+			parts, events = append(parts, events, response), nil
+		} else {
+			events = append(events, response...)
+		}
+		events = append(events, "\n\n"...)
 	}
-	return s.write(events)
+	return s.write(append(parts, events)...)
 }
 
 func (s *eventStream) finish(response []byte) {
-	_ = s.write(appendEvent(appendEvent(nil, "next", response), "complete", nil)) // fails only if the client has gone
-}
-
-func appendEvent(events []byte, name string, data []byte) []byte {
-	events = append(append(append(events, "event: "...), name...), "\ndata: "...)
-	return append(append(events, data...), "\n\n"...)
+	_ = s.write([]byte("event: next\ndata: "), response, []byte("\n\nevent: complete\ndata: \n\n")) // fails only if the client has gone
 }
 
 // ping skips its turn while an event is being written.
@@ -90,18 +91,20 @@ func (s *eventStream) ping() error {
 	return s.writeLocked([]byte(":\n\n"))
 }
 
-func (s *eventStream) write(events []byte) error {
+func (s *eventStream) write(parts ...[]byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.writeLocked(events)
+	return s.writeLocked(parts...)
 }
 
-func (s *eventStream) writeLocked(events []byte) error {
+func (s *eventStream) writeLocked(parts ...[]byte) error {
 	// Pings renew the deadline long before it can pass on an idle stream. A host's
 	// wrapper of the writer may not support it, and the stream works without.
 	_ = s.control.SetWriteDeadline(time.Now().Add(s.timeout))
-	if _, err := s.writer.Write(events); err != nil {
-		return err
+	for _, part := range parts {
+		if _, err := s.writer.Write(part); err != nil {
+			return err
+		}
 	}
 	return s.control.Flush()
 }

@@ -79,11 +79,12 @@ func (c *connection) prepare(ctx context.Context, grant domain.Grant, request en
 }
 
 func (c *connection) answer(ctx context.Context, op *running, operation *engine.Operation) {
-	response := operation.Execute(ctx)
-	if wanted(ctx) && c.socket.send(op.head("next")+`,"payload":`, response) == nil {
-		c.operations.release(op)
-		_ = c.socket.send(op.head("complete"), nil) // a failure closes the socket
-	}
+	operation.Execute(ctx, func(response []byte) {
+		if wanted(ctx) && c.socket.send(op.head("next")+`,"payload":`, response) == nil {
+			c.operations.release(op)
+			_ = c.socket.send(op.head("complete"), nil) // a failure closes the socket
+		}
+	})
 }
 
 // stream never says "complete", after which a client would not reconnect.
