@@ -46,7 +46,9 @@ func (p *placements) Circuits(_ context.Context, ids []uuid.UUID) ([]domain.Circ
 	if p.failAfter == 0 {
 		return nil, domain.ErrUnavailable
 	}
-	p.failAfter--
+	if p.failAfter > 0 {
+		p.failAfter--
+	}
 	return slices.DeleteFunc(slices.Clone(p.circuits), func(c domain.Circuit) bool { return !slices.Contains(ids, c.WorkerID) }), nil
 }
 
