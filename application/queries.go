@@ -15,6 +15,8 @@ const (
 	// maxOverlapsNamed keeps a warning short when a whole fleet shares one range.
 	maxOverlapsNamed = 5
 	maxSearch        = 1024
+	// maxRestAfterPage is for a far database, on which a page mostly waits.
+	maxRestAfterPage = 50 * time.Millisecond
 )
 
 // YieldToChanges waits, for 25 ms at most, while this coordinator commits a change. Call it
@@ -36,14 +38,16 @@ func (c *Coordinator) Workers(ctx context.Context, query domain.WorkerQuery) (do
 	}
 	named := max(len(query.Filter.IDs), len(query.Filter.Authorities))
 	if min(query.Limit, cmp.Or(named, query.Limit)) > domain.DefaultPageSize {
-		// A large page cannot yield while it is decoded, so it may have one core only.
+		// A large page cannot yield while it is read, so such pages get half of one core.
 		select {
 		case c.largePages <- struct{}{}:
-			defer func() { <-c.largePages }()
 		case <-ctx.Done():
 			return domain.WorkerPage{}, ctx.Err()
 		}
 		c.YieldToChanges()
+		defer func(start time.Time) {
+			time.AfterFunc(min(time.Since(start), maxRestAfterPage), func() { <-c.largePages })
+		}(time.Now())
 	}
 	return c.db.Workers(ctx, query)
 }

@@ -141,7 +141,7 @@ func TestUnreadAnswersAreBounded(t *testing.T) {
 		query := body(`{ workers { nodes { appFilters { `+longName+`: key } } } }`, nil) // 38 MiB
 		first := f.request(http.MethodPost, query, "Authorization", readToken)
 		second := make(chan *http.Response, 1)
-		go func() { second <- f.request(http.MethodPost, query, "Authorization", readToken) }()
+		go func() { second <- f.request(http.MethodPost, query, "Authorization", readToken) }() //nolint:bodyclose // it is closed below
 		time.Sleep(time.Second)
 		synctest.Wait()
 		if len(second) > 0 {

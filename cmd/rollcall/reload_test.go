@@ -234,7 +234,7 @@ func TestHTTPClientsTakeANewAuthorityAndWebhookSecret(t *testing.T) {
 		t.Fatal(err)
 	}
 	var delivered atomic.Bool
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); r.Method == http.MethodPost {
 			delivered.Store(verifier.Verify(body, r.Header) == nil)
 		}

@@ -13,7 +13,7 @@ func (s *Server) StartStandby() *Server {
 	t := s.t
 	t.Helper()
 	port := strconv.Itoa(adaptertest.FreePort(t))
-	standby := &Server{Database: s.Database.Via(net.JoinHostPort("127.0.0.1", port)), t: t, dir: adaptertest.TempDirFor(t, account)}
+	standby := &Server{Database: s.Via(net.JoinHostPort("127.0.0.1", port)), t: t, dir: adaptertest.TempDirFor(t, account)}
 	standby.settings = append(slices.Clone(s.settings), "port="+port)
 	backup := adaptertest.StartProcess(t, adaptertest.Command{
 		Path: adaptertest.Program(t, "pg_basebackup", programDirs...), User: account, Dir: standby.dir,

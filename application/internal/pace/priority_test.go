@@ -23,7 +23,7 @@ func TestUrgentWorkPausesTheRestBrieflyAndHalfOfTheTimeAtMost(t *testing.T) {
 		time.Sleep(maxPause - 1)
 		p.Begin()()
 		wantPause("too soon after a pause", 0)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		time.AfterFunc(time.Millisecond, p.Begin())
 		wantPause("short work", time.Millisecond+linger)
 	})
