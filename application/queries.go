@@ -20,7 +20,7 @@ const (
 )
 
 // YieldToChanges waits, for 25 ms at most, while this coordinator commits a change. Call it
-// between the steps of a long answer. Callers that never stop also rest 1 ms in 4.
+// between the steps of a long answer. Callers that never stop also rest half of the time.
 func (c *Coordinator) YieldToChanges() { c.writer.Priority.Yield() }
 
 // Workers returns one page of at most [domain.MaxPageSize] workers. Pages of more than

@@ -10,10 +10,10 @@ const (
 	maxPause = 25 * time.Millisecond
 	// linger lets a commit's events reach their subscribers.
 	linger = 2 * time.Millisecond
-	// Work that has run for maxRun rests for rest. While every core is busy, Go polls the
-	// network only each 10 ms, so urgent work could not even begin.
-	maxRun, rest = 3 * time.Millisecond, time.Millisecond
-	// idleAfter is the time without a Yield that ends a run.
+	// Work that has gone on for burst rests after each maxRun. While every core is busy, Go
+	// polls the network only each 10 ms, so urgent work could not even begin.
+	burst, maxRun, rest = 20 * time.Millisecond, 2 * time.Millisecond, 2 * time.Millisecond
+	// idleAfter is the time without a Yield that ends a burst.
 	idleAfter = 10 * time.Millisecond
 )
 
@@ -26,7 +26,9 @@ type Priority struct {
 	// next is the earliest start of another pause.
 	next time.Time
 	// runFrom is the start of the other work's present run, or the end of its present rest.
-	runFrom, yieldedAt time.Time
+	runFrom time.Time
+	// That work has yielded now and then from busyFrom to yieldedAt.
+	busyFrom, yieldedAt time.Time
 }
 
 // Begin starts urgent work. The caller must call end.
@@ -65,8 +67,8 @@ func (p *Priority) due() (resumed <-chan struct{}, resting time.Duration) {
 	defer p.mu.Unlock()
 	now := time.Now()
 	if now.Sub(p.yieldedAt) > idleAfter {
-		p.runFrom = now
-	} else if now.Sub(p.runFrom) >= maxRun {
+		p.busyFrom, p.runFrom = now, now
+	} else if now.Sub(p.busyFrom) >= burst && now.Sub(p.runFrom) >= maxRun {
 		p.runFrom = now.Add(rest)
 	}
 	p.yieldedAt = now

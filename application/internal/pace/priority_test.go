@@ -33,11 +33,11 @@ func TestWorkThatNeverStopsRests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var p Priority
 		start := time.Now()
-		for range 4 {
+		for range burst/maxRun + 3 {
 			p.Yield()
 			time.Sleep(maxRun)
 		}
-		if rested := time.Since(start) - 4*maxRun; rested != 3*rest {
+		if rested := time.Since(start) - burst - 3*maxRun; rested != 3*rest {
 			t.Errorf("rested for %v, want %v", rested, 3*rest)
 		}
 	})
