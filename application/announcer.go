@@ -58,7 +58,7 @@ func (a *Announcer) Run(ctx context.Context) error {
 		runInstance(ctx)
 	} else {
 		health := a.config.newHealth(a.config.Health)
-		a.record.Recovered = health.Recovered
+		health.Restarted, a.record.Watched = a.record.Outdated, true
 		health.While(ctx, a.config.Log, runInstance)
 	}
 	if stopRepeating(); reasonOf(ctx) == "" && !errors.Is(context.Cause(ctx), ErrHandOver) {
@@ -67,10 +67,13 @@ func (a *Announcer) Run(ctx context.Context) error {
 	return nil
 }
 
+// Reread asks for a call of [AnnouncerConfig.Reread]. It is safe to call while Run runs.
+func (a *Announcer) Reread() { a.record.Outdated.Raise() }
+
 // keepInstance announces until spell ends. A changed record takes the instance over,
 // so the worker is not LOST in between, unless it names another worker.
 func (a *Announcer) keepInstance(spell context.Context, id string) {
-	a.record.Refresh(spell)
+	a.record.Update(spell)
 	for changed := true; changed; {
 		authority := a.record.Authority
 		a.paths = a.newInstance(id)

@@ -46,8 +46,8 @@ type AnnouncerConfig struct {
 	// an instance that was stopped with [ErrHandOver].
 	Record domain.Record
 	// Reread, if set, gives the record anew whenever the worker may have restarted: when
-	// Health passes after a failure or, without Health, each second. After an error, the
-	// last record stays.
+	// Health passes after a failure other than a timeout or, without Health, each second.
+	// After an error, the last record stays.
 	Reread func() (domain.Record, error)
 	// Stores are all announced to, each at its own pace.
 	Stores []ports.Announcer

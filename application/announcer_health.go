@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/announce"
-	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
@@ -51,7 +50,7 @@ func (c AnnouncerConfig) newHealth(check ports.HealthCheck) *announce.Health {
 	}
 	return &announce.Health{
 		Check: check, Interval: cmp.Or(p.Interval, min(interval, c.Heartbeat)), Timeout: cmp.Or(p.Timeout, DefaultProbeTimeout),
-		Failures: p.Failures, Successes: cmp.Or(p.Successes, 1), Recovered: pace.NewFlag(),
+		Failures: p.Failures, Successes: cmp.Or(p.Successes, 1),
 	}
 }
 

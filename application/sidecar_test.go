@@ -8,6 +8,7 @@ import (
 
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
 )
 
 // hang is how long a probe needs to see one: an interval and a timeout.
@@ -112,6 +113,32 @@ func TestSidecarAnnouncesTheSpecThatItsWorkerRestartedWith(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAHangIsNoRestartButAnOperatorCanAskForTheFile(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *fleet) {
+		var n network
+		edited := recordOf("edge")
+		edited.Spec.APIPort++
+		n.set(serving, "edge")
+		sidecar, err := application.NewAnnouncer(application.AnnouncerConfig{
+			Record: recordOf("edge"), Stores: []ports.Announcer{f.registry}, Health: n.Probe(urlOf("edge")), Log: f.config.Log,
+			Reread: func() (domain.Record, error) { return edited, nil },
+		})
+		f.must(err)
+		f.background(func(ctx context.Context) { f.must(sidecar.Run(ctx)) })
+		for _, state := range []condition{serving, hanging, serving} {
+			n.set(state, "edge")
+			f.wait(poll)
+		}
+		if w := f.worker("edge"); w.StatusReason != domain.Recovered || w.Spec.APIPort == edited.Spec.APIPort {
+			t.Errorf("after a hang: %s, port %d", w.StatusReason, w.Spec.APIPort)
+		}
+		sidecar.Reread()
+		if f.wait(time.Second); f.worker("edge").Spec.APIPort != edited.Spec.APIPort {
+			t.Error("the file was not read when that was asked for")
+		}
+	})
 }
 
 func TestSidecarWaitsForItsSuccesses(t *testing.T) {

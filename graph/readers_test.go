@@ -2,6 +2,7 @@ package graph_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -147,6 +148,11 @@ func TestUnreadAnswersAreBounded(t *testing.T) {
 		if len(second) > 0 {
 			t.Error("a second answer was built while the first was unread")
 		}
+		time.Sleep(3 * time.Second)
+		synctest.Wait()
+		if _, err := io.Copy(io.Discard, first.Body); err == nil {
+			t.Error("a client that did not read was left to hold up the next")
+		}
 		must(t, first.Body.Close())
 		reply := <-second
 		if must(t, reply.Body.Close()); reply.ContentLength != first.ContentLength {
@@ -168,5 +174,40 @@ func TestABurstOfCostlyEventsIsReadInParts(t *testing.T) {
 	}
 	if reads := f.store.historyReads.Load(); reads != 4 {
 		t.Errorf("the history was read %d times, want 4: eight workers at a time", reads)
+	}
+}
+
+func TestAPeriodCostsFewAllocations(t *testing.T) {
+	const flaps, aliases = 100, 50
+	f := startFleet(t, graph.Config{})
+	for range flaps {
+		f.announce(record("a"))
+		f.lose("a")
+	}
+	query := body(`{ worker(authority: "a") { availability {`+repeat(aliases, "a%[1]d: periods { status reason from to }")+`} } }`, nil)
+	allocations := testing.AllocsPerRun(1, func() { must(t, f.request(http.MethodPost, query, "Authorization", readToken).Body.Close()) })
+	if periods := 2 * flaps * aliases; allocations > float64(20*periods) {
+		t.Errorf("%.0f allocations for %d periods", allocations, periods)
+	}
+}
+
+func TestSubscriptionsHoldBoundedRequests(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, graph.Config{MaxSubscriptionsPerConnection: 1000})
+	long := `subscription { workerChanged { cursor } } ` + repeat(8, "query q%[1]d { ...f%[1]d } fragment f%[1]d on Query { worker(authority: \"a\") { history(kind: ["+strings.Repeat("SPEC ", 550)+"]) { kind } } }")
+	for _, distinct := range []bool{false, true} {
+		s := f.connect(readToken)
+		for i := range 150 {
+			query := strings.Replace(long, "subscription", "subscription s", 1)
+			if distinct {
+				query += fmt.Sprint("#", i)
+			}
+			s.send(variables{"type": "subscribe", "id": fmt.Sprint(i), "payload": variables{"query": query, "operationName": "s"}})
+		}
+		if refused := s.settle(); len(refused) > 0 != distinct || len(refused) > 50 {
+			t.Errorf("distinct = %v: %d were refused", distinct, len(refused))
+		} else if distinct {
+			wantError(t, refused[0].response(t), "UNAVAILABLE", "96 MiB")
+		}
 	}
 }

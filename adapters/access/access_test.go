@@ -244,13 +244,13 @@ func TestAGatewaysTokenForItsUserHidesNoneOfOurs(t *testing.T) {
 	}
 }
 
-func TestAProxyThatDropsThePortIsNamedInTheAnswerAndTheLog(t *testing.T) {
+func TestAProxyThatChangesTheHostIsNamedInTheAnswerAndTheLog(t *testing.T) {
 	var log strings.Builder
 	guard := newGuard(t, access.Config{Secret: secret, Log: slog.New(slog.NewTextHandler(&log, nil))})
 	const fix = "proxy_set_header Host $http_host"
-	for _, host := range []string{"us.example", "[2001:db8::1]"} {
+	for _, host := range []string{"us.example", "127.0.0.1:10200"} {
 		log.Reset()
-		w := serve(guard, domain.Viewer, http.MethodGet, "192.0.2.1:5", host, "Origin", "http://"+host+":8080")
+		w := serve(guard, domain.Viewer, http.MethodGet, "192.0.2.1:5", host, "Origin", "http://us.example:8080")
 		if w.Code != http.StatusForbidden || !strings.Contains(w.Body.String(), fix) || !strings.Contains(log.String(), fix) {
 			t.Errorf("%s: status %d, %s, logged %q", host, w.Code, w.Body, &log)
 		}

@@ -75,12 +75,10 @@ func (g *Guard) admit(r *http.Request) error {
 	if slices.Contains(g.origins, origin) || slices.Contains(g.origins, anyOrigin) || sameOrigin(origin, r) {
 		return nil
 	}
-	if page, err := url.Parse(origin); err == nil && page.Port() != "" && strings.EqualFold(page.Host, r.Host+":"+page.Port()) {
-		// It is not let in: a user's app may listen on another port of our host.
-		return fmt.Errorf("%w: the page is at %s, but the Host header has no port; if a proxy drops it, pass it on "+
-			"(nginx: proxy_set_header Host $http_host), or else add the page's origin to allow-origin", domain.ErrForbidden, domain.Excerpt(origin))
-	}
-	return fmt.Errorf("%w: origin %s is not allowed; add it to allow-origin", domain.ErrForbidden, domain.Excerpt(origin))
+	// Another port of our own host is not let in, since a user's app may listen there.
+	return fmt.Errorf("%w: origin %s is not allowed, and is not the request's Host, %s; add it to allow-origin or, if the page is ours, "+
+		"have the proxy in between pass Host on with its port (nginx: proxy_set_header Host $http_host)",
+		domain.ErrForbidden, domain.Excerpt(origin), domain.Excerpt(r.Host))
 }
 
 // sameOrigin ignores the scheme, which a proxy that ends TLS hides from us. No

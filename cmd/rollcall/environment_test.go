@@ -58,9 +58,9 @@ func fill(t *testing.T, pipe string) {
 func TestAPlatformsVariablesNeitherStopNorMislead(t *testing.T) {
 	t.Parallel()
 	env := []string{"ROLLCALL_NAME=/web/rollcall", "ROLLCALL_HOME=/opt/rollcall", "ROLLCALL_VERSION=2", "ROLLCALL_AUTHORITY_FILE=/run/name"}
-	for _, service := range []string{"ROLLCALL", "ROLLCALL_API", "ROLLCALL_WILDCARD_TRAFFIC", "ROLLCALL_COORDINATOR", "ROLLCALL_DB"} {
+	for _, service := range []string{"ROLLCALL", "ROLLCALL_API", "ROLLCALL_WILDCARD_TRAFFIC", "ROLLCALL_COORDINATOR", "ROLLCALL_DB", "ROLLCALL_HEALTH_SERVER"} {
 		for _, rest := range []string{
-			"PORT=tcp://127.0.0.1:1", "SERVICE_HOST=127.0.0.1", "SERVICE_PORT=1", "SERVICE_PORT_HTTP=1",
+			"PORT=tcp://127.0.0.1:1", "NAME=/web/link", "SERVICE_HOST=127.0.0.1", "SERVICE_PORT=1", "SERVICE_PORT_HTTP=1",
 			"PORT_1_TCP=tcp://127.0.0.1:1", "PORT_1_TCP_PROTO=tcp", "PORT_1_TCP_PORT=1", "PORT_1_TCP_ADDR=127.0.0.1",
 		} {
 			env = append(env, service+"_"+rest)

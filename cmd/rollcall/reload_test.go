@@ -256,3 +256,17 @@ func TestHTTPClientsTakeANewAuthorityAndWebhookSecret(t *testing.T) {
 	overwrite(t, trusted, ca.CertFile)
 	coordinator.Await("a delivery with the new signature", delivered.Load)
 }
+
+func TestAMissingTokenFileHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	secret, readToken, address := newLiveFile(t, "old-secret"), newLiveFile(t, "reader"), adaptertest.FreeAddr(t)
+	coordinator := harness.Start(t, "coordinator", "--listen", address, "--api-secret-file", secret.path, "--read-token-file", readToken.path)
+	awaitLog(coordinator, "listening")
+	if err := os.Remove(readToken.path); err != nil {
+		t.Fatal(err)
+	}
+	secret.write("new-secret")
+	for _, token := range []string{"new-secret", "reader"} {
+		coordinator.Await(token+" to be taken", func() bool { return harness.Run(t, "workers", "--url", address, "--token", token).Status == 0 })
+	}
+}

@@ -52,11 +52,12 @@ func (c *workerCommand) Run(ctx context.Context, log *slog.Logger, files *cli.Fi
 	return service.Run(ctx, log, fx.Supply(files), fx.Provide(c.readStockConfig, c.announcerConfig), start)
 }
 
-func announceWorker(group *service.Group, config application.AnnouncerConfig) error {
+func announceWorker(group *service.Group, files *cli.Files, config application.AnnouncerConfig) error {
 	announcer, err := application.NewAnnouncer(config)
 	if err != nil {
 		return err
 	}
+	files.OnHangup(announcer.Reread)
 	group.Go(announcer.Run)
 	return nil
 }

@@ -16,8 +16,9 @@ const rereadEvery = time.Second
 // Current is the record as it was last read. It belongs to one goroutine.
 type Current struct {
 	domain.Record
-	// Recovered, if set, says when to read again, in place of the clock.
-	Recovered pace.Flag
+	// Outdated asks for it to be read again. Unless Watched, the clock does too.
+	Outdated pace.Flag
+	Watched  bool
 
 	reread func() (domain.Record, error)
 	outage pace.Outage
@@ -25,11 +26,20 @@ type Current struct {
 
 // NewCurrent keeps record for good if reread is nil.
 func NewCurrent(record domain.Record, reread func() (domain.Record, error), log *slog.Logger) *Current {
-	return &Current{Record: record, reread: reread, outage: pace.Outage{Log: log, Task: "read the worker's spec again"}}
+	return &Current{Record: record, Outdated: pace.NewFlag(), reread: reread, outage: pace.Outage{Log: log, Task: "read the worker's spec again"}}
 }
 
-// Refresh reports whether the record has changed. One that is not valid is no change.
-func (c *Current) Refresh(ctx context.Context) bool {
+// Update reads the record again if that has been asked for.
+func (c *Current) Update(ctx context.Context) {
+	select {
+	case <-c.Outdated:
+		c.refresh(ctx)
+	default:
+	}
+}
+
+// refresh reports whether the record has changed. One that is not valid is no change.
+func (c *Current) refresh(ctx context.Context) bool {
 	if c.reread == nil {
 		return false
 	}
@@ -50,7 +60,7 @@ func (c *Current) Refresh(ctx context.Context) bool {
 // AwaitChange reports whether the record changed before ctx ended.
 func (c *Current) AwaitChange(ctx context.Context) bool {
 	var tick <-chan time.Time
-	if c.reread != nil && c.Recovered == nil {
+	if c.reread != nil && !c.Watched {
 		tick = time.Tick(rereadEvery)
 	}
 	for ctx.Err() == nil {
@@ -58,9 +68,9 @@ func (c *Current) AwaitChange(ctx context.Context) bool {
 		case <-ctx.Done():
 			return false
 		case <-tick:
-		case <-c.Recovered:
+		case <-c.Outdated:
 		}
-		if c.Refresh(ctx) {
+		if c.refresh(ctx) {
 			return true
 		}
 	}

@@ -28,10 +28,21 @@ type Health struct {
 	// or a timeout is one at once.
 	Failures  int
 	Successes int
-	// Recovered is raised by a pass after failures that were too few to end the spell.
-	Recovered pace.Flag
+	// Restarted, unless nil, is raised by a pass after a failure that a restart can cause.
+	// A timeout is none: a worker that hung and goes on is the same process.
+	Restarted pace.Flag
 
-	pacer pace.Prober
+	pacer   pace.Prober
+	wasDown bool
+}
+
+func (h *Health) check(ctx context.Context) error {
+	err := h.pacer.Next(ctx, h.Check, h.Interval, h.Timeout)
+	if err == nil && h.wasDown {
+		h.Restarted.Raise()
+	}
+	h.wasDown = err != nil && (h.wasDown || reasonOf(err) != domain.Unresponsive)
+	return err
 }
 
 // While calls run for each spell of health, with a context that ends with the spell,
@@ -60,7 +71,7 @@ func (h *Health) While(ctx context.Context, log *slog.Logger, run func(context.C
 // first failure to failed, unless that is nil.
 func (h *Health) AwaitHealth(ctx context.Context, failed func(error)) bool {
 	for passes := 0; passes < h.Successes; {
-		err := h.pacer.Next(ctx, h.Check, h.Interval, h.Timeout)
+		err := h.check(ctx)
 		if ctx.Err() != nil {
 			return false
 		}
@@ -78,14 +89,12 @@ func (h *Health) AwaitHealth(ctx context.Context, failed func(error)) bool {
 // nothing if ctx ends first.
 func (h *Health) AwaitFailure(ctx context.Context) (domain.Reason, error) {
 	for failures := 0; ; {
-		err := h.pacer.Next(ctx, h.Check, h.Interval, h.Timeout)
+		err := h.check(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return "", nil
-		case err == nil && failures > 0:
-			failures = 0
-			h.Recovered.Raise()
 		case err == nil:
+			failures = 0
 		default:
 			reason := reasonOf(err)
 			failures++

@@ -45,6 +45,7 @@ type Engine struct {
 	parsing sync.Mutex
 	// subscriptions holds one token for each open subscription.
 	subscriptions chan struct{}
+	kept          kept
 	log           *slog.Logger
 	lastHidden    atomic.Pointer[hiddenError]
 }
@@ -55,6 +56,7 @@ func New(coordinator *application.Coordinator, maxSubscriptions int, log *slog.L
 		executor:      executor.New(generated.NewExecutableSchema(config)),
 		documents:     lru.New[*ast.QueryDocument](cachedDocuments),
 		subscriptions: make(chan struct{}, maxSubscriptions),
+		kept:          kept{users: map[*ast.QueryDocument]int{}},
 		log:           log,
 		lanes:         newLanes(),
 		yield:         coordinator.YieldToChanges,
@@ -128,8 +130,9 @@ func (e *Engine) Prepare(ctx context.Context, grant domain.Grant, request Reques
 func (o *Operation) IsSubscription() bool { return o.context.Operation.Operation == ast.Subscription }
 
 // Execute runs a query or a mutation, and calls send with the response in JSON. The
-// response counts against the limits until send returns.
-func (o *Operation) Execute(ctx context.Context, send func(response []byte)) {
+// response counts against the limits until send returns. cut must make send return: it is
+// called if other answers have waited long for that room.
+func (o *Operation) Execute(ctx context.Context, send func(response []byte), cut func()) {
 	running, cancel := context.WithTimeout(resolver.WithGrant(ctx, o.grant), operationTimeout)
 	defer cancel()
 	var own *lane
@@ -142,7 +145,17 @@ func (o *Operation) Execute(ctx context.Context, send func(response []byte)) {
 	}
 	m := o.engine.newMeter(own, maxAnswerBytes)
 	defer m.sent()
-	send(o.execute(running, m))
+	response := o.execute(running, m)
+	if m.room > 0 {
+		done := make(chan struct{})
+		stop := context.AfterFunc(m.lane.crowding(), func() { cut(); close(done) })
+		defer func() {
+			if !stop() {
+				<-done // or it could reach a connection that has gone on to other work
+			}
+		}()
+	}
+	send(response)
 }
 
 func (o *Operation) execute(ctx context.Context, m *meter) []byte {

@@ -36,8 +36,8 @@ func meterField(ctx context.Context, resolve graphql.Resolver) (any, error) {
 		selected := graphql.CollectFields(graphql.GetOperationContext(ctx), field.Field.Selections, nil)
 		items := lengthOf(result)
 		values, size = items*(1+len(selected)), items*keyBytes(selected)+len("null")
-		if list, isPairs := pairsOf(result, selected, m.yield); isPairs && items > 0 {
-			result, values, size = list, items/pairsPerValue, size+list.textBytes()
+		if list := rowsOf(result, selected, m.yield); list != nil {
+			result, values, size = list, items/rowsPerValue, size+list.valueBytes()
 		}
 	}
 	if !m.spend(ctx, values, size) {

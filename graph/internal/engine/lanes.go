@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -17,6 +18,8 @@ const (
 
 	// maxWait leaves a query a third of its time to run.
 	maxWait = time.Minute
+	// roomPatience is how long an answer waits for room before those that hold it are cut off.
+	roomPatience = 3 * time.Second
 	// waitingBytes bounds the requests that wait in one lane. Each counts as minRequestBytes or more.
 	waitingBytes    = 4 << 20
 	minRequestBytes = 1 << 10
@@ -59,10 +62,35 @@ type lane struct {
 	// waiting counts the bytes of requests that wait for a turn, and answers those of
 	// answers that their clients have yet to take.
 	waiting, answers *semaphore.Weighted
+
+	mu sync.Mutex // guards the rest
+	// crowded ends, and is replaced, when an answer has waited too long for room.
+	crowded context.Context
+	crowd   context.CancelFunc
 }
 
 func newLane(turns, answerBytes int64) *lane {
-	return &lane{semaphore.NewWeighted(turns), semaphore.NewWeighted(waitingBytes), semaphore.NewWeighted(answerBytes)}
+	l := &lane{turns: semaphore.NewWeighted(turns), waiting: semaphore.NewWeighted(waitingBytes), answers: semaphore.NewWeighted(answerBytes)}
+	l.crowded, l.crowd = context.WithCancel(context.Background())
+	return l
+}
+
+func (l *lane) crowding() context.Context {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.crowded
+}
+
+// makeRoom takes room for an answer, if need be from clients that are slow to take theirs.
+func (l *lane) makeRoom(ctx context.Context, size int64) error {
+	impatient := time.AfterFunc(roomPatience, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.crowd()
+		l.crowded, l.crowd = context.WithCancel(context.Background())
+	})
+	defer impatient.Stop()
+	return acquire(ctx, l.answers, size)
 }
 
 // queue takes a turn for a request of that size, unless too many wait already.

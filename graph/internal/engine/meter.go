@@ -90,7 +90,7 @@ func (m *meter) takeRoom(ctx context.Context) bool {
 	if size := m.bytes.Load(); m.room == 0 && size > smallAnswerBytes && m.lane != nil && m.err() == nil {
 		var err error
 		if m.lane != m.lanes.events {
-			err = acquire(ctx, m.lane.answers, size)
+			err = m.lane.makeRoom(ctx, size)
 		} else if !m.lane.answers.TryAcquire(size) { // to wait would delay the other subscribers
 			err = errBusy
 		}

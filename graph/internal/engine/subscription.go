@@ -23,6 +23,7 @@ type Subscription struct {
 	context *graphql.OperationContext
 	shape   shape
 	lane    *lane
+	release func()
 	// unsent holds room for the latest response, if that is large.
 	unsent *meter
 }
@@ -40,11 +41,17 @@ func (o *Operation) Subscribe(ctx context.Context) (*Subscription, gqlerror.List
 	default:
 		return nil, e.Errors(ctx, fmt.Errorf("%w: this coordinator is at its limit of %d subscriptions; try later, or another", domain.ErrUnavailable, cap(e.subscriptions)))
 	}
+	release := e.kept.add(o)
+	if release == nil {
+		<-e.subscriptions
+		return nil, e.Errors(ctx, fmt.Errorf("%w: this coordinator's subscriptions hold %d MiB of requests; send one text with variables, or try another", domain.ErrUnavailable, maxKeptBytes>>20))
+	}
 	s := &Subscription{engine: e, context: o.context, shape: shapeOf(o.context, fields[0].Field), lane: e.lanes.of(o.price, true)}
+	s.release = func() { release(); <-e.subscriptions }
 	s.stream.Batch = max(1, int(lightValues/o.price.values))
 	s.dispatch(ctx)
 	if s.stream.Next == nil {
-		<-e.subscriptions
+		s.release()
 		return nil, s.respond(ctx).Errors
 	}
 	return s, nil
@@ -68,7 +75,7 @@ func subscribeOnce(ctx context.Context, resolve graphql.Resolver) (_ any, err er
 // send must not keep the slice or change a response. A stream has no natural
 // end: Run returns why it had to stop, or nothing if ctx ended or send failed.
 func (s *Subscription) Run(ctx context.Context, send func(responses [][]byte) error) gqlerror.List {
-	defer func() { <-s.engine.subscriptions }()
+	defer s.release()
 	defer s.stream.Close()
 	defer s.sent()
 	ctx = graphql.WithOperationContext(ctx, s.context)

@@ -22,7 +22,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"mime"
 	"net/http"
 	"strings"
@@ -49,6 +48,8 @@ type Handler struct {
 	MaxOperations int
 	// ClientTimeout is how long a client may leave a write or its pings unanswered.
 	ClientTimeout time.Duration
+
+	arrivals arrivals
 }
 
 // pingInterval lets a client miss two pings.
@@ -75,7 +76,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *Handler) servePost(w http.ResponseWriter, r *http.Request, grant domain.Grant) {
-	request, status, err := readRequest(w, r)
+	request, status, err := h.readRequest(w, r)
 	if err != nil {
 		h.refuse(w, r, status, err)
 		return
@@ -91,19 +92,22 @@ func (h *Handler) servePost(w http.ResponseWriter, r *http.Request, grant domain
 	case subscription:
 		reject(w, r, h.Engine.Errors(r.Context(), &domain.FieldError{Field: "query", Problem: "is a subscription", Fix: "send `Accept: text/event-stream`, or use a WebSocket"}))
 	default:
-		operation.Execute(r.Context(), func(response []byte) { respond(w, r, http.StatusOK, response) })
+		operation.Execute(r.Context(), func(response []byte) { respond(w, r, http.StatusOK, response) }, cutOff(w))
 	}
 }
 
 // readRequest returns the status with which to refuse a request that it cannot read.
-func readRequest(w http.ResponseWriter, r *http.Request) (engine.Request, int, error) {
+func (h *Handler) readRequest(w http.ResponseWriter, r *http.Request) (engine.Request, int, error) {
 	// A form on another site cannot send this type.
 	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
 		return engine.Request{}, http.StatusUnsupportedMediaType, &domain.FieldError{Field: "Content-Type", Problem: "must be application/json"}
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	body, err := h.arrivals.readAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return engine.Request{}, http.StatusRequestEntityTooLarge, &domain.FieldError{Field: "body", Problem: "is larger than 1 MiB", Fix: "split the request"}
+	}
+	if errors.Is(err, errCrowded) {
+		return engine.Request{}, http.StatusServiceUnavailable, err
 	}
 	if err != nil {
 		return engine.Request{}, http.StatusBadRequest, &domain.FieldError{Field: "body", Problem: "did not arrive whole"}

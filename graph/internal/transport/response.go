@@ -3,6 +3,7 @@ package transport
 import (
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/munnerz/goautoneg"
 	"github.com/vektah/gqlparser/v2/gqlerror"
@@ -39,4 +40,9 @@ func respond(w http.ResponseWriter, r *http.Request, status int, body []byte) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // only a client that has gone can fail this
+}
+
+// cutOff returns a function that fails the write under way.
+func cutOff(w http.ResponseWriter) func() {
+	return func() { _ = http.NewResponseController(w).SetWriteDeadline(time.Now()) } // a host's wrapper may not support it
 }

@@ -35,10 +35,13 @@ func acceptSocket(w http.ResponseWriter, r *http.Request, subprotocol string, ti
 }
 
 // receive extends the read deadline, as a pong does.
-func (s *socket) receive() ([]byte, error) {
+func (s *socket) receive(arrivals *arrivals) ([]byte, error) {
 	s.wire.extendReadDeadline()
-	_, message, err := s.Read(context.Background())
-	return message, err
+	_, message, err := s.Reader(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	return arrivals.readAll(message)
 }
 
 // send writes each payload as one JSON message: head, the payload and a closing

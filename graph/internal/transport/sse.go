@@ -20,7 +20,7 @@ func (h *Handler) serveEvents(w http.ResponseWriter, r *http.Request, grant doma
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
 	stream := &eventStream{writer: w, control: http.NewResponseController(w), timeout: h.ClientTimeout}
 	if errs == nil && !operation.IsSubscription() {
-		operation.Execute(r.Context(), stream.finish)
+		operation.Execute(r.Context(), stream.finish, cutOff(w))
 		return
 	}
 	if errs == nil {

@@ -25,7 +25,7 @@ const (
 
 // The ways to close a connection. Clients of the protocol reconnect after the first four.
 var (
-	closeGoingAway   = websocket.CloseError{Code: websocket.StatusGoingAway, Reason: "The coordinator is stopping"}
+	closeGoingAway   = websocket.CloseError{Code: websocket.StatusGoingAway, Reason: "The coordinator is stopping, or one of its tokens has been replaced"}
 	closeTryAgain    = websocket.CloseError{Code: websocket.StatusTryAgainLater, Reason: "UNAVAILABLE: resume from your last cursor"}
 	closeForbidden   = websocket.CloseError{Code: 4403, Reason: "UNAUTHENTICATED: the token is missing, wrong or expired"}
 	closeInitTimeout = websocket.CloseError{Code: 4408, Reason: "Connection initialisation timeout"}
@@ -141,7 +141,10 @@ func (c *connection) read(ctx context.Context, handshake *http.Request) error {
 // receive returns the next message that is not a ping or a pong.
 func (c *connection) receive() (message, error) {
 	for {
-		data, err := c.socket.receive()
+		data, err := c.socket.receive(&c.arrivals)
+		if errors.Is(err, errCrowded) {
+			return message{}, closeTryAgain
+		}
 		if err != nil {
 			return message{}, context.Canceled // the library has sent any close frame that is due
 		}

@@ -84,7 +84,7 @@ func (c *connection) answer(ctx context.Context, op *running, operation *engine.
 			c.operations.release(op)
 			_ = c.socket.send(op.head("complete"), nil) // a failure closes the socket
 		}
-	})
+	}, func() { _ = c.socket.wire.Close() }) // which fails the write
 }
 
 // stream never says "complete", after which a client would not reconnect.

@@ -31,8 +31,16 @@ type Files struct {
 	// asked has the name of each flag that has been read through [Flags].
 	asked sync.Map
 
-	mu     sync.Mutex // guards values
+	mu     sync.Mutex // guards the rest
 	values []*reload.Value[struct{}]
+	hungUp func()
+}
+
+// OnHangup has each SIGHUP call do, for a file that is not simply followed.
+func (f *Files) OnHangup(do func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.hungUp = do
 }
 
 // AtStart returns the flags with which the command began. Each file is as it was first read.
@@ -93,18 +101,21 @@ func (f *Files) start() (stop func()) {
 	})
 	go func() {
 		for due := time.Tick(pollFiles); ; {
-			refresh := (*reload.Value[struct{}]).Poll
+			refresh, asked := (*reload.Value[struct{}]).Poll, false
 			select {
 			case <-stopped:
 				return
 			case <-due:
 			case <-hangups:
 				f.log.Info("reading files again, at SIGHUP")
-				refresh = (*reload.Value[struct{}]).Get
+				refresh, asked = (*reload.Value[struct{}]).Get, true
 			}
 			f.mu.Lock()
-			values := f.values
+			values, hungUp := f.values, f.hungUp
 			f.mu.Unlock()
+			if asked && hungUp != nil {
+				hungUp()
+			}
 			for _, value := range values {
 				refresh(value)
 			}

@@ -40,9 +40,9 @@ type settings struct {
 	layers []layer
 }
 
-// injected matches what Kubernetes and Docker put in NAME_PORT for each service. One named
-// rollcall-api would otherwise set --api-port.
-var injected = regexp.MustCompile(`^\w+_PORT=(tcp|udp|sctp)://`)
+// injected matches what Kubernetes and Docker put in NAME_PORT, and Docker in NAME_NAME, for
+// each service. One named rollcall-api would otherwise set --api-port.
+var injected = regexp.MustCompile(`^\w+_(PORT=(tcp|udp|sctp)://|NAME=/)`)
 
 func newSettings(environ []string) *settings {
 	variables := layer{}

@@ -21,27 +21,6 @@ import (
 	"github.com/appproxy-discovery/rollcall/graph"
 )
 
-func (c *Coordinator) newGuard(files *cli.Files, log *slog.Logger) (*access.Guard, error) {
-	keys, err := readKeys(files.AtStart())
-	if err != nil {
-		return nil, err
-	}
-	guard, err := access.New(access.Config{Secret: keys.Secrets[0], ReadToken: keys.ReadToken, AllowedOrigins: c.AllowOrigin, Log: log})
-	if err != nil {
-		return nil, err
-	}
-	return guard, cli.Follow(files, "api-secret and read-token", readKeys, guard.SetKeys)
-}
-
-func readKeys(now cli.Flags) (access.Keys, error) {
-	secret, err := now.Secret("api-secret")
-	if err != nil {
-		return access.Keys{}, err
-	}
-	readToken, err := now.Secret("read-token")
-	return access.Keys{Secrets: []string{secret}, ReadToken: readToken}, err
-}
-
 // upstreamHandler is nil without --upstream.
 type upstreamHandler http.Handler
 
