@@ -197,7 +197,7 @@ func TestSubscriptionsHoldBoundedRequests(t *testing.T) {
 	long := `subscription { workerChanged { cursor } } ` + repeat(8, "query q%[1]d { ...f%[1]d } fragment f%[1]d on Query { worker(authority: \"a\") { history(kind: ["+strings.Repeat("SPEC ", 550)+"]) { kind } } }")
 	for _, distinct := range []bool{false, true} {
 		s := f.connect(readToken)
-		for i := range 150 {
+		for i := range 100 {
 			query := strings.Replace(long, "subscription", "subscription s", 1)
 			if distinct {
 				query += fmt.Sprint("#", i)

@@ -32,7 +32,7 @@ const (
 	operationTimeout = 90 * time.Second
 	// cachedDocuments is far more than the distinct queries of real clients.
 	cachedDocuments = 128
-	longQueryBytes  = 4 << 10
+	longQueryBytes  = 256
 )
 
 type Engine struct {
@@ -41,7 +41,7 @@ type Engine struct {
 	payloads  sharedPayloads
 	lanes     lanes
 	yield     func()
-	// parsing admits one new, long query at a time: validation can take tens of milliseconds.
+	// parsing admits one new, long query at a time: validation can take tens of milliseconds and of MiB.
 	parsing sync.Mutex
 	// subscriptions holds one token for each open subscription.
 	subscriptions chan struct{}

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// maxKeptBytes holds 20,000 subscriptions that each have a text of their own, of 25 tokens.
+	// maxKeptBytes holds 20,000 subscriptions that each have a text of their own, of 15 tokens.
 	maxKeptBytes = 96 << 20
 	// tokenBytes is about what a token takes once its query is parsed and validated.
-	tokenBytes = 170
+	tokenBytes = 300
 )
 
 // kept bounds the requests that subscriptions hold for as long as they last. Those with the
