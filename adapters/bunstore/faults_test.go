@@ -121,6 +121,12 @@ func silentConnections(t *testing.T, d pgtest.Database) {
 	statuses(t, store)
 	_, listening := listen(t, store)
 	proxy.Silence()
+	stuck := make(chan error, 1)
+	go func() {
+		_, err := request(t.Context(), store, time.Hour, store.workers(store.own).count)
+		stuck <- err
+	}()
+	defer func() { wantError(t, await(t, "the end of a request under way", stuck), true, noAnswer) }()
 
 	impatient, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()

@@ -3,6 +3,7 @@ package bunstore
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/uptrace/bun"
 
@@ -60,9 +61,13 @@ func (s *Store) Listen(ctx context.Context, heard func(ports.Signal)) error {
 	if !s.prepared.Load() {
 		return errUnprepared
 	}
-	err := s.engine.listen(ctx, heard)
+	listening := false
+	err := s.engine.listen(ctx, func(signal ports.Signal) { listening = true; heard(signal) })
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if listening && errors.Is(err, context.DeadlineExceeded) {
+		defer s.underWay.abandon() // after failure has dropped the idle connections, which a retry would take
 	}
 	return s.failure(ctx, err)
 }

@@ -58,6 +58,7 @@ type Store struct {
 	log      *slog.Logger
 	prepared atomic.Bool
 	latest   latestEvent
+	underWay *requestGroup
 
 	// leading is cancelled by Close, which then waits for leaders.
 	leading     context.Context
@@ -75,7 +76,7 @@ var (
 // Open checks the configuration, and does not touch the database. Its error is
 // a [*domain.FieldError].
 func Open(config Config) (*Store, error) {
-	s := &Store{attach: config.Attach, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
+	s := &Store{attach: config.Attach, underWay: new(requestGroup), log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
 	switch scheme, rest, _ := strings.Cut(config.URL, ":"); {
 	case isPostgres(config.URL):
 		p, err := openPostgres(config.URL, config.Attach, s.log)
@@ -136,6 +137,8 @@ func request[T any](ctx context.Context, s *Store, timeout time.Duration, do fun
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	ctx, leave := s.underWay.join(ctx)
+	defer leave()
 	result, err := do(ctx)
 	if err != nil {
 		return none, s.failure(ctx, err)
@@ -153,6 +156,8 @@ func (s *Store) failure(ctx context.Context, err error) error {
 	switch {
 	case err == nil, errors.Is(err, ports.ErrNotLeader), errors.Is(err, domain.ErrUnavailable):
 		return err
+	case errors.Is(context.Cause(ctx), errAbandoned):
+		err = context.DeadlineExceeded
 	case errors.Is(ctx.Err(), context.Canceled):
 		return ctx.Err()
 	case ctx.Err() != nil:
