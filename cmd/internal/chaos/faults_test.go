@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/adapters/adaptertest"
+	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
 )
 
 // fault happens to a healthy fleet. It ends when inflict returns, or calls end.
@@ -77,12 +78,15 @@ func exhaustRedis(tr *trial) {
 }
 
 // evictSteadily keeps Redis full of another program's keys, and lets it evict any key. The
-// workers crash as the fault ends, and the evictions go on.
+// evictions go on until the crashed workers are LOST. Till then some live worker is nearly
+// always held, so the fleet is not HEALTHY.
 func evictSteadily(tr *trial) {
 	tr.redis.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-random", "maxmemory", "48mb")
-	value, ctx := strings.Repeat("x", 32<<10), tr.t.Context()
+	value := strings.Repeat("x", 32<<10)
 	var filling sync.WaitGroup
-	tr.t.Cleanup(filling.Wait)
+	defer filling.Wait()
+	ctx, stop := context.WithCancel(tr.t.Context())
+	defer stop()
 	filling.Go(func() {
 		for i := 0; ctx.Err() == nil; i++ {
 			if tr.redis.Client().Set(ctx, fmt.Sprint("cache:", i), value, 0); i > 1500 {
@@ -92,7 +96,10 @@ func evictSteadily(tr *trial) {
 	})
 	adaptertest.Eventually(tr.t, "evictions", func() bool { return tr.redis.Client().InfoMap(ctx, "stats").Item("Stats", "evicted_keys") != "0" })
 	time.Sleep(tr.form.outage)
+	tr.expect(storeHeld)
 	tr.churn()
+	tr.end()
+	tr.expect(sign{"the crashed workers as LOST", func(s client.Status) bool { return s.LostWorkers == tr.dead }})
 }
 
 // silenceStore leaves the coordinators' old connections silent for good.
