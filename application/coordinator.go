@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -41,11 +42,15 @@ type Coordinator struct {
 	requests    *commit.Requests
 	directBeats *commit.Heartbeats
 	lookups     pace.Batcher[uuid.UUID, domain.Worker]
-	refreshes   pace.Batcher[bool, int64]
+	refreshes   pace.Batcher[refreshRequest, int64]
 	readiness   pace.Batcher[struct{}, ports.Board]
 
 	// largePages has a token while one is read for a caller.
 	largePages chan struct{}
+
+	// appCounts and lastSeen are the latest readings of what only Backend.AI knows.
+	appCounts atomic.Pointer[appCounts]
+	lastSeen  atomic.Pointer[map[string]time.Time]
 
 	// warned holds the authorities already named in a deprecation warning.
 	warned sync.Map
@@ -100,6 +105,12 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	}
 	loops.Go(func() { c.view.Run(ctx) })
 	loops.Go(func() { c.directBeats.Run(ctx) })
+	if apps, ok := c.appReader(); ok {
+		loops.Go(func() { c.keepCountingApps(handlers, apps) }) // not own work, which it would hold up
+	}
+	if c.config.Attach {
+		loops.Go(func() { c.keepReadingLastSeen(ctx) })
+	}
 	close(c.started)
 	c.campaign(ctx)
 	return nil

@@ -28,8 +28,7 @@ func (c *Coordinator) YieldToChanges() { c.writer.Priority.Yield() }
 func (c *Coordinator) Workers(ctx context.Context, query domain.WorkerQuery) (domain.WorkerPage, error) {
 	err := cmp.Or(
 		checkPage(query.Offset, query.Limit),
-		domain.CheckText("search", query.Filter.Search, maxSearch),
-		checkAuthorities(query.Filter.Authorities),
+		checkFilter(query.Filter),
 		checkSortKey("after", query.After),
 		checkSortKey("before", query.Before),
 	)
@@ -88,6 +87,9 @@ func (c *Coordinator) Warnings(ctx context.Context, workers []domain.Worker) ([]
 		if warning, flapping := worker.Flapping(time.Now()); flapping {
 			warnings[i] = append(warnings[i], warning)
 		}
+		if warning, stranded := c.strandedApps(worker.Authority); stranded {
+			warnings[i] = append(warnings[i], warning)
+		}
 	}
 	return warnings, nil
 }
@@ -116,6 +118,13 @@ func checkPage(offset, limit int) error {
 		return &domain.FieldError{Field: "limit", Problem: fmt.Sprintf("%d is out of range", limit), Fix: fmt.Sprintf("use 0 to %d", domain.MaxPageSize)}
 	}
 	return nil
+}
+
+func checkFilter(filter domain.WorkerFilter) error {
+	if len(filter.Labels) > domain.MaxLabels {
+		return refuse("label", fmt.Sprintf("has %d values", len(filter.Labels)), fmt.Sprintf("keep at most %d", domain.MaxLabels))
+	}
+	return cmp.Or(domain.CheckText("search", filter.Search, maxSearch), checkAuthorities(filter.Authorities))
 }
 
 // checkAuthorities refuses only what a database could not be asked.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
 	"github.com/appproxy-discovery/rollcall/domain"
+	"github.com/appproxy-discovery/rollcall/ports"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // database is down it gives what was last known, with DatabaseError set.
 func (c *Coordinator) Status(ctx context.Context) domain.DiscoveryStatus {
 	status := c.view.Status(ctx)
-	status.DirectPhase = c.config.DirectPhase
+	status.DirectPhase, status.Attached = c.config.DirectPhase, c.config.Attach
 	if status.ServiceGroup == "" {
 		status.ServiceGroup = c.config.ServiceGroup
 	}
@@ -72,7 +73,7 @@ func (c *Coordinator) Held(authority string) bool {
 // coordinator leads. force also ends a hold. If a backend cannot be listed, the
 // others still are, and the error wraps [domain.ErrUnavailable].
 func (c *Coordinator) Refresh(ctx context.Context, force bool) (domain.Tally, error) {
-	ticket, err := c.refreshes.Call(ctx, force)
+	ticket, err := c.refreshes.Call(ctx, refreshRequest{force, actorOf(ctx)})
 	if err != nil {
 		return domain.Tally{}, err
 	}
@@ -101,7 +102,18 @@ func (c *Coordinator) awaitReport(ctx context.Context, limit time.Duration, what
 	}
 }
 
-func (c *Coordinator) requestRefresh(ctx context.Context, forced []bool) ([]int64, error) {
-	ticket, err := c.db.RequestRefresh(ctx, slices.Contains(forced, true))
-	return slices.Repeat([]int64{ticket}, len(forced)), err
+type refreshRequest struct {
+	force bool
+	actor string
+}
+
+func (c *Coordinator) requestRefresh(ctx context.Context, requests []refreshRequest) (tickets []int64, err error) {
+	var ticket int64
+	forced := slices.IndexFunc(requests, func(r refreshRequest) bool { return r.force })
+	if forcer, ok := c.db.(ports.RefreshForcer); ok && forced >= 0 {
+		ticket, err = forcer.ForceRefresh(ctx, requests[forced].actor)
+	} else {
+		ticket, err = c.db.RequestRefresh(ctx, forced >= 0)
+	}
+	return slices.Repeat([]int64{ticket}, len(requests)), err
 }

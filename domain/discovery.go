@@ -59,10 +59,15 @@ type BareRecord struct {
 	Source    Source
 	Key       string
 	Authority string
+	// Known means that its worker is in the fleet by other means, so that nothing is amiss.
+	Known bool
 }
 
 // Advice says what to do so that the record's worker is discovered.
-func (BareRecord) Advice() string {
+func (r BareRecord) Advice() string {
+	if r.Known {
+		return "nothing: its worker is in the fleet, and this record tells its version"
+	}
 	return "a stock Backend.AI worker announces no spec: run `rollcall worker --backendai-config FILE` beside it, if none runs yet"
 }
 
@@ -117,14 +122,19 @@ type RefreshOutcome struct {
 	Tally  Tally
 	// Error is empty if every backend was listed and committed.
 	Error string
+	// ForcedBy and ForcedAt are those of the latest forced refresh, which may be an earlier one.
+	ForcedBy string
+	ForcedAt time.Time
 }
 
 // WorkerCounts counts the fleet.
 type WorkerCounts struct {
 	Alive, Lost, Terminated int
 	Cordoned                int
-	// LostUnexpectedly is part of Lost.
+	// LostUnexpectedly is part of Lost, and leaves out the archived.
 	LostUnexpectedly int
+	// ArchivedLost and ArchivedTerminated are parts of Lost and of Terminated.
+	ArchivedLost, ArchivedTerminated int
 	// DirectOnly, DiscoveredOnly, Both and Mirrored split the ALIVE workers by
 	// who vouches for them.
 	DirectOnly, DiscoveredOnly, Both, Mirrored int
@@ -140,6 +150,8 @@ type DiscoveryStatus struct {
 	DirectPhase DirectPhase
 	// Leader reports whether the answering coordinator leads discovery.
 	Leader bool
+	// Attached means that the database is Backend.AI's, so that apps are known.
+	Attached bool
 	// DatabaseError is set while the database does not answer; the rest of the
 	// status is then the last that was known.
 	DatabaseError string

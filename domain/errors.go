@@ -9,6 +9,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrUnavailable means that a dependency cannot answer now; a retry may succeed.
 	ErrUnavailable = errors.New("unavailable")
+	// ErrConflict means that a change was conditional, and its condition does not hold.
+	ErrConflict = errors.New("conflict")
 	// ErrCursorExpired means that the events after a cursor cannot all be
 	// delivered: they are past retention, or the cursor is from another database.
 	ErrCursorExpired = errors.New("cursor expired: query the workers again and follow from that answer's eventCursor")

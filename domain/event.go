@@ -18,7 +18,7 @@ const (
 	// CordonEvent is a cordon that was set, replaced, lifted or that expired.
 	CordonEvent EventKind = "CORDON"
 	// InstancesEvent is an instance that came or went and changed no status, or
-	// word that a loss was meant.
+	// word that a loss was meant, of a new version, or that the worker was archived.
 	InstancesEvent EventKind = "INSTANCES"
 )
 
@@ -74,6 +74,8 @@ type Event struct {
 	// LostUnexpectedly is [Worker.LostUnexpectedly] just after the event.
 	LostUnexpectedly bool
 	At               time.Time
+	// Actor is the operator who caused it; empty if none did.
+	Actor string
 }
 
 // Change is an event with its worker, which is at least as new as the event.

@@ -20,7 +20,7 @@ type Role int
 const (
 	// Viewer may query and subscribe.
 	Viewer Role = iota + 1
-	// Operator may do everything.
+	// Operator may change workers too.
 	Operator
 )
 
@@ -29,4 +29,9 @@ type Grant struct {
 	Role Role
 	// ExpiresAt is zero for a token that does not expire.
 	ExpiresAt time.Time
+	// Actor names the caller in history: a JWT's subject, or else the kind of token.
+	Actor string
 }
+
+// MaxActor bounds an actor's name, in characters.
+const MaxActor = 255

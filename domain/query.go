@@ -32,6 +32,10 @@ type WorkerFilter struct {
 	CanTakeApp       *bool
 	DirectOnly       *bool
 	LostUnexpectedly *bool
+	// Labels are matched as [ValuesByKey] says.
+	Labels   []Label
+	Versions []string
+	Archived *bool
 }
 
 // Matches is the definition of the filter, which every database follows.
@@ -43,7 +47,8 @@ func (f WorkerFilter) Matches(w Worker) bool {
 		anyKindOf(f.Traffics, w.Spec.AcceptedTraffics...) &&
 		(strings.Contains(strings.ToLower(w.Authority), search) || strings.Contains(strings.ToLower(w.Spec.Hostname), search)) &&
 		is(f.Cordoned, w.Cordon != nil) && is(f.CanTakeApp, w.CanTakeApp()) && is(f.DirectOnly, w.DirectOnly()) &&
-		is(f.LostUnexpectedly, w.LostUnexpectedly())
+		is(f.LostUnexpectedly, w.LostUnexpectedly()) &&
+		w.hasLabels(f.Labels) && anyOf(f.Versions, w.Version) && is(f.Archived, w.Archived)
 }
 
 func anyOf[T comparable](wanted []T, values ...T) bool {

@@ -2,7 +2,6 @@ package domain
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -21,6 +20,12 @@ type Intent struct {
 	Uncordon bool
 	// Retire makes the worker TERMINATED.
 	Retire bool
+	// Archive hides the worker, unless it is ALIVE.
+	Archive bool
+	// Actor is who asks for any of those four, or forced the refresh that brought the evidence.
+	Actor string
+	// Version is the proxy's own, from its bare record.
+	Version string
 	// Probes are the leader's news of the worker's addresses. Unprobed drops all
 	// earlier ones, since nobody would cancel their verdicts.
 	Probes   []ProbeReport
@@ -51,8 +56,8 @@ func Reconcile(stored Stored, intent Intent, setting Setting) Outcome {
 		}
 		w.ID, w.CreatedAt = setting.NewID(), now
 	}
-	var cordonNote string
-	w.Cordon, cordonNote = nextCordon(before.Cordon, intent, now)
+	var cordon Event
+	w.Cordon, cordon = nextCordon(before.Cordon, intent, now)
 	if intent.Retire {
 		w.RetiredIDs = withIDsOf(w.RetiredIDs, w.Instances)
 	}
@@ -72,10 +77,13 @@ func Reconcile(stored Stored, intent Intent, setting Setting) Outcome {
 		w.StatusReason, w.StatusChangedAt = why.reason, now
 	}
 	w.Probes = w.currentProbes()
-	w = w.accounted(stored, intent.Goodbyes, why, setting)
+	w = w.accounted(stored, intent.Goodbyes, why, setting).described(before, intent.Version)
+	w.FormerDomain = before.FormerDomain.after(before.Spec, w.Spec, now)
+	rowDeleted := stored.Row == nil && len(w.Instances) == 0
+	w.Archived = w.Status != Alive && (w.Archived || intent.Archive || rowDeleted)
 	// A row of somebody else's is brought back only by them.
 	if w.Mirrored && before.Mirrored && stored.Row == nil {
-		return saved(Outcome{Worker: w}, before, why, cordonNote, now)
+		return saved(Outcome{Worker: w}, before, intent, why, cordon, now)
 	}
 
 	outcome := Outcome{Worker: w, Row: wantedRow(w, stored.Row)}
@@ -88,7 +96,7 @@ func Reconcile(stored Stored, intent Intent, setting Setting) Outcome {
 			outcome.Worker.UpdatedAt = now
 		}
 	}
-	return saved(outcome, before, why, cordonNote, now)
+	return saved(outcome, before, intent, why, cordon, now)
 }
 
 // forgetting drops what is known of the process that had this address before.
@@ -101,24 +109,26 @@ func (w Worker) forgetting(instanceID string) Worker {
 	return w
 }
 
-func nextCordon(current *Cordon, intent Intent, now time.Time) (next *Cordon, note string) {
-	switch {
-	case intent.Cordon != nil:
-		if current != nil && current.Reason == intent.Cordon.Reason && current.ExpiresAt.Equal(intent.Cordon.ExpiresAt) {
-			return current, ""
+// nextCordon also returns the event, which has no note if nothing changes.
+func nextCordon(current *Cordon, intent Intent, now time.Time) (next *Cordon, event Event) {
+	event = Event{Kind: CordonEvent, Actor: intent.Actor}
+	switch next = intent.Cordon; {
+	case next != nil:
+		if current != nil && current.Reason == next.Reason && current.ExpiresAt.Equal(next.ExpiresAt) && current.Actor == next.Actor {
+			return current, event
 		}
-		if intent.Cordon.Reason == "" {
-			return intent.Cordon, "cordoned"
+		if event.Note = "cordoned"; next.Reason != "" {
+			event.Note += ": " + next.Reason
 		}
-		return intent.Cordon, "cordoned: " + intent.Cordon.Reason
 	case current == nil:
-		return nil, ""
 	case intent.Uncordon:
-		return nil, "cordon lifted"
+		event.Note = "cordon lifted"
 	case !current.ExpiresAt.IsZero() && !now.Before(current.ExpiresAt):
-		return nil, "cordon expired"
+		event.Note, event.Actor = "cordon expired", ""
+	default:
+		next = current
 	}
-	return current, ""
+	return next, event
 }
 
 func withIDsOf(ids []string, instances []Instance) []string {
@@ -250,54 +260,4 @@ func wantedRow(w Worker, current *Row) *Row {
 		}
 	}
 	return &row
-}
-
-// saved adds the events that tell the outcome from before, and asks for a save
-// if anything differs.
-func saved(o Outcome, before Worker, why cause, cordonNote string, now time.Time) Outcome {
-	w := o.Worker
-	add := func(e Event) {
-		e.WorkerID, e.Authority, e.To, e.At, e.LostUnexpectedly = w.ID, w.Authority, w.Status, now, w.LostUnexpectedly()
-		if e.Kind != StatusEvent {
-			e.From = w.Status
-		}
-		o.Events = append(o.Events, e)
-	}
-	sameInstances := slices.EqualFunc(before.Instances, w.Instances, Instance.saysTheSame)
-	switch {
-	case w.Status != before.Status:
-		event := Event{Kind: StatusEvent, From: before.Status, Reason: why.reason, Source: why.source}
-		if w.hasLoss() {
-			event.Note = w.Loss.Seen
-		}
-		add(event)
-	case before.LostUnexpectedly() && !w.LostUnexpectedly():
-		add(Event{Kind: InstancesEvent, Source: why.source, Note: ExcuseNote + w.Loss.Excuse})
-	case !sameInstances || w.Nodes != before.Nodes:
-		add(Event{Kind: InstancesEvent, Source: why.source, Note: instancesNote(w)})
-	}
-	if before.Status != "" {
-		if fields := before.Spec.Diff(w.Spec); len(fields) > 0 {
-			add(Event{Kind: SpecEvent, Source: why.source, Fields: fields})
-		}
-	}
-	if cordonNote != "" {
-		add(Event{Kind: CordonEvent, Note: cordonNote})
-	}
-	o.Save = o.WriteRow || len(o.Events) > 0 || w.Mirrored != before.Mirrored ||
-		!slices.Equal(w.RetiredIDs, before.RetiredIDs) || !slices.Equal(w.DepartedIDs, before.DepartedIDs) ||
-		w.Loss.Excuse != before.Loss.Excuse || !slices.EqualFunc(w.Probes, before.Probes, Probe.Equal)
-	return o
-}
-
-func instancesNote(w Worker) string {
-	switch {
-	case w.Mirrored:
-		return fmt.Sprintf("nodes is now %d", w.Nodes)
-	case w.Status == Terminated:
-		return "a retired instance changed"
-	case w.Status == Lost:
-		return "an instance that no longer counts changed or went"
-	}
-	return fmt.Sprintf("now %s in %s", liveInstances(w.Nodes), sourceList(w.Sources))
 }

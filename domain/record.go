@@ -15,10 +15,11 @@ const (
 	MaxRecordBytes = 64 << 10
 	// MaxLabels bounds the labels of one record.
 	MaxLabels = 64
+	// MaxVersion bounds a version, in characters.
+	MaxVersion = 128
 
 	maxAuthority  = 255
 	maxInstanceID = 128
-	maxVersion    = 128
 	maxLabelText  = 1024
 )
 
@@ -51,7 +52,7 @@ func (r Record) Validate() error {
 		ValidateAuthority(r.Authority),
 		ValidateInstanceID(r.InstanceID),
 		r.Spec.Validate(),
-		CheckText("version", r.Version, maxVersion),
+		CheckText("version", r.Version, MaxVersion),
 		CheckText("prometheus_address", r.PrometheusAddress, maxHostname),
 		checkLabels(r.Labels),
 	)

@@ -20,6 +20,8 @@ const (
 	Unreachable WarningCode = "UNREACHABLE"
 	// Flapping is a worker that keeps coming and going; see [Worker.Flapping].
 	Flapping WarningCode = "FLAPPING"
+	// StrandedApps is a worker with open apps at a port or domain that it no longer serves.
+	StrandedApps WarningCode = "STRANDED_APPS"
 )
 
 // Warning is something about a worker that an operator should look at.

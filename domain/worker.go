@@ -30,6 +30,15 @@ type Worker struct {
 	// It is zero for a worker of which we have never held evidence.
 	LastSeenAt time.Time
 
+	// Labels are those of the newest instance, and stay when the last one has gone.
+	Labels map[string]string
+	// Version is the proxy's own, never its announcer's; empty if nothing has told it.
+	Version string
+	// Archived hides a worker that is not ALIVE from those who ask, until it is again.
+	Archived bool
+	// FormerDomain is zero unless its wildcard domain has changed.
+	FormerDomain FormerDomain
+
 	// Cordon is nil unless an operator has asked that it get no new apps.
 	Cordon *Cordon
 	// Mirrored means that the row is somebody else's, and we only report it.
@@ -69,6 +78,8 @@ type Cordon struct {
 	At     time.Time
 	// ExpiresAt is zero for a cordon that lasts until it is lifted.
 	ExpiresAt time.Time
+	// Actor is who set it; empty if that was not recorded.
+	Actor string
 }
 
 // AppFilters returns the worker's own filters and those that others added.

@@ -128,6 +128,8 @@ type Board struct {
 	ReportVersion int64
 	// RefreshTicket is the latest refresh request, ForceTicket the latest forced one.
 	RefreshTicket, ForceTicket int64
+	// ForcedBy is who made the latest forced request.
+	ForcedBy string
 	// ReadOnly means that the database takes no writes from this coordinator.
 	ReadOnly bool
 }

@@ -95,7 +95,9 @@ func (s *Store) readBoard(ctx context.Context) (none ports.Board, err error) {
 	default:
 		s.latest.checked(known, knownEvent{b.span().Head, b.HeadAt.at, generation})
 	}
-	return ports.Board{Span: b.span(), ReportVersion: b.ReportVersion, RefreshTicket: b.RefreshTicket, ForceTicket: b.ForceTicket, ReadOnly: b.ReadOnly}, nil
+	return ports.Board{
+		Span: b.span(), ReportVersion: b.ReportVersion, RefreshTicket: b.RefreshTicket, ForceTicket: b.ForceTicket, ForcedBy: b.ForcedBy, ReadOnly: b.ReadOnly,
+	}, nil
 }
 
 // renameLog keeps the places of sinks, since those were saved together with the log as it now is.

@@ -102,7 +102,7 @@ func scanEvents(ctx context.Context, q *bun.SelectQuery, span domain.LogSpan) (e
 		event := domain.Event{
 			Cursor: domain.Cursor{Log: span.Head.Log, Seq: row.Seq}, At: row.At.UTC(), WorkerID: row.WorkerID, Authority: row.Authority,
 			Kind: row.Kind, From: row.FromStatus, To: row.ToStatus, Reason: row.Reason, Source: row.Source, Note: row.Note,
-			LostUnexpectedly: row.Unexpected,
+			LostUnexpectedly: row.Unexpected, Actor: row.Actor,
 		}
 		if row.Fields != "" {
 			event.Fields = strings.Fields(row.Fields)
@@ -119,7 +119,7 @@ func (r eventRepository) append(changes []domain.Change) statements {
 		rows[i] = &eventRow{
 			Seq: c.Cursor.Seq, At: c.At, WorkerID: c.WorkerID, Authority: c.Authority, Kind: c.Kind,
 			FromStatus: c.From, ToStatus: c.To, Reason: c.Reason, Source: c.Source, Fields: strings.Join(c.Fields, " "), Note: c.Note,
-			Unexpected: c.LostUnexpectedly,
+			Unexpected: c.LostUnexpectedly, Actor: c.Actor,
 		}
 	}
 	return append(insert(r.db, rows), updateLog(r.db, "head = ?", rows[len(rows)-1].Seq))

@@ -16,6 +16,10 @@ import (
 // however odd a row's values are. Each value ends in a bar, except the booleans,
 // which come last, as digits.
 
+// stateFormat starts a saved fingerprint. A row of rollcall_workers that an earlier release
+// wrote lacks it and so counts as drifted, and its repair fills in the newer columns.
+const stateFormat = "2:"
+
 const filtersFingerprintSQL = `string_agg(concat('|', property_name, '=', property_value), '' ORDER BY id)`
 
 var fingerprintValues, fingerprintFlags, rowFingerprintSQL = func() (values, flags []*schema.Field, sql string) {

@@ -40,11 +40,20 @@ func (s *Store) readReport(ctx context.Context) (report domain.Report, err error
 
 // RequestRefresh implements [ports.Coordination].
 func (s *Store) RequestRefresh(ctx context.Context, force bool) (ticket int64, err error) {
+	return s.requestRefresh(ctx, force, "")
+}
+
+// ForceRefresh implements [ports.RefreshForcer].
+func (s *Store) ForceRefresh(ctx context.Context, actor string) (ticket int64, err error) {
+	return s.requestRefresh(ctx, true, actor)
+}
+
+func (s *Store) requestRefresh(ctx context.Context, force bool, actor string) (ticket int64, err error) {
 	err = s.exec(ctx, func(ctx context.Context) error {
 		return s.write.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 			q := updateLog(tx, "refresh_ticket = refresh_ticket + 1").Returning("refresh_ticket")
 			if force {
-				q.Set("force_ticket = refresh_ticket + 1")
+				q.Set("force_ticket = refresh_ticket + 1, forced_by = ?", actor)
 			}
 			if err := q.Scan(ctx, &ticket); err != nil {
 				return err

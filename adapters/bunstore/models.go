@@ -86,12 +86,17 @@ type stateRow struct {
 	Hostname           string
 	FoldedAuthority    string
 	FoldedHostname     string
-	// Fingerprint is that of Backend.AI's rows as the last update found or left them.
+	// Fingerprint is that of Backend.AI's rows as the last update found or left them,
+	// after [stateFormat].
 	Fingerprint string `bun:"imprint"`
 	Document    string
 	// Losses and Probes are JSON, and the rest of the worker.
 	Losses, Probes string    `bun:",nullzero"`
 	UnexpectedAt   time.Time `bun:",nullzero"`
+
+	// operations.go describes these.
+	Labels, Version, CordonActor, FormerDomain                string    `bun:",nullzero"`
+	ArchivedAt, CordonAt, FormerDomainFrom, FormerDomainUntil time.Time `bun:",nullzero"`
 }
 
 type instanceRow struct {
@@ -122,6 +127,7 @@ type eventRow struct {
 	Fields     string
 	Note       string
 	Unexpected bool
+	Actor      string
 }
 
 // logRow is the only row of its table, and every update locks it.
@@ -134,6 +140,7 @@ type logRow struct {
 	Epoch                      int64
 	ReportVersion              int64
 	RefreshTicket, ForceTicket int64
+	ForcedBy                   string
 }
 
 type backendRow struct {

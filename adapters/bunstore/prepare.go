@@ -47,9 +47,6 @@ func (s *Store) Prepare(ctx context.Context) error {
 	if err := s.engine.exclusively(ctx, func(db *bun.DB) error { return s.migrate(ctx, db) }); err != nil {
 		return s.startFailure(ctx, err)
 	}
-	if err := s.rehashHosts(ctx); err != nil {
-		return s.startFailure(ctx, err)
-	}
 	s.prepared.Store(true)
 	return nil
 }

@@ -2,6 +2,7 @@ package bunstore
 
 import (
 	"cmp"
+	"hash/fnv"
 	"slices"
 	"strings"
 	"time"
@@ -36,7 +37,7 @@ func newSave(before *joinedRows, stored domain.Stored, outcome domain.Outcome, n
 	fingerprint, known := before.fingerprint(), len(before.Document) > 0
 	if !outcome.Save && !outcome.WriteRow && len(outcome.Events) == 0 {
 		// An accepted change needs its fingerprint saved, or the row would count as drifted for ever.
-		if !known || fingerprint == before.SavedFingerprint || !acceptsRow(outcome, stored.Row) {
+		if !known || stateFormat+fingerprint == before.SavedFingerprint || !acceptsRow(outcome, stored.Row) {
 			return nil, nil
 		}
 		outcome.Worker = stored.Worker
@@ -88,14 +89,17 @@ func newStateRow(w *domain.Worker, fingerprint string) (*stateRow, error) {
 		SourceBits: sourceBits(w.Sources...), TrafficBits: trafficBits(spec.AcceptedTraffics...), Mirrored: w.Mirrored,
 		Status: w.Status, Protocol: spec.Protocol, FrontendMode: spec.FrontendMode, Hostname: spec.Hostname,
 		FoldedAuthority: strings.ToLower(w.Authority), FoldedHostname: strings.ToLower(spec.Hostname),
-		Fingerprint: fingerprint, Document: document,
+		Fingerprint: stateFormat + fingerprint, Document: document,
 	}
 	if w.Cordon != nil {
 		row.Cordoned, row.CordonExpiresAt = true, w.Cordon.ExpiresAt
 	}
 	if w.Status == domain.Alive && !spec.PortRange.IsZero() {
-		row.HostHash = hostHash(spec.Hostname)
+		hash := fnv.New64a()
+		hash.Write([]byte(domain.CanonicalHost(spec.Hostname)))
+		row.HostHash = int64(hash.Sum64())
 	}
+	row.setOperations(w)
 	return row, cmp.Or(err, row.setDetection(w))
 }
 

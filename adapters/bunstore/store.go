@@ -67,10 +67,14 @@ type Store struct {
 }
 
 var (
-	_ ports.Database      = (*Store)(nil)
-	_ ports.WorkerFinder  = (*Store)(nil)
-	_ ports.SinkProgress  = (*Store)(nil)
-	_ ports.CircuitReader = (*Store)(nil)
+	_ ports.Database       = (*Store)(nil)
+	_ ports.WorkerFinder   = (*Store)(nil)
+	_ ports.SinkProgress   = (*Store)(nil)
+	_ ports.CircuitReader  = (*Store)(nil)
+	_ ports.AppReader      = (*Store)(nil)
+	_ ports.CapacityReader = (*Store)(nil)
+	_ ports.WholeUpdater   = (*Store)(nil)
+	_ ports.RefreshForcer  = (*Store)(nil)
 )
 
 // Open checks the configuration, and does not touch the database. Its error is

@@ -18,10 +18,14 @@ type joinedRows struct {
 	// Name is the authority, whichever table has it.
 	Name string `bun:",scanonly"`
 	// Document is empty if no outcome has been saved.
-	Document       []byte         `bun:",scanonly"`
-	Losses, Probes []byte         `bun:",scanonly"`
-	Filters        []*filterRow   `bun:",scanonly"`
-	Instances      []*instanceRow `bun:",scanonly"`
+	Document                                                  []byte         `bun:",scanonly"`
+	Losses, Probes                                            []byte         `bun:",scanonly"`
+	Filters                                                   []*filterRow   `bun:",scanonly"`
+	Instances                                                 []*instanceRow `bun:",scanonly"`
+	Labels                                                    []byte         `bun:",scanonly"`
+	Version, CordonActor, FormerDomain                        string         `bun:",scanonly"`
+	ArchivedAt, CordonAt, FormerDomainFrom, FormerDomainUntil moment         `bun:",scanonly"`
+
 	// RowFingerprint is that of the workers row now, without its filters.
 	RowFingerprint   string `bun:",scanonly"`
 	SavedFingerprint string `bun:",scanonly"`
@@ -44,7 +48,7 @@ func (j *joinedRows) fingerprint() string {
 func (j *joinedRows) worker() (w domain.Worker, err error) {
 	if w.Authority = j.Name; len(j.Document) > 0 {
 		w, err = decodeWorker(j.Name, j.Document, &j.storedSpec)
-		err = cmp.Or(err, j.readDetection(&w))
+		err = cmp.Or(err, j.readDetection(&w), j.readOperations(&w))
 	}
 	for _, row := range j.Instances {
 		for i := range w.Instances {

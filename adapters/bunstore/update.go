@@ -21,6 +21,11 @@ func (s *Store) Update(ctx context.Context, authorities []string, decide ports.D
 	return update{Store: s, pool: s.write, epoch: anyEpoch, authorities: authorities, decide: decide}.run(ctx)
 }
 
+// UpdateAll implements [ports.WholeUpdater].
+func (s *Store) UpdateAll(ctx context.Context, authorities []string, decide ports.Decide) (ports.Commit, error) {
+	return update{Store: s, pool: s.write, epoch: anyEpoch, authorities: authorities, decide: decide, whole: true}.run(ctx)
+}
+
 // update is one call of Update.
 type update struct {
 	*Store
@@ -28,6 +33,8 @@ type update struct {
 	epoch       int64
 	authorities []string
 	decide      ports.Decide
+	// whole makes one refusal undo all.
+	whole bool
 
 	// isolating is set for the second attempt, and protocols to those that the
 	// workers table can hold.
@@ -76,6 +83,9 @@ func (u update) attempt(ctx context.Context) (none ports.Commit, err error) {
 		saves = slices.DeleteFunc(saves, func(s *save) bool { return u.refused[s.worker.Authority] != nil })
 	} else {
 		writes = u.writes(tx, saves)
+	}
+	if u.whole && len(u.refused) > 0 {
+		return ports.Commit{Refused: u.refused}, nil
 	}
 	changes := number(saves, tx.log.span().Head)
 	if len(changes) > 0 {

@@ -65,7 +65,7 @@ func (r workerRepository) byID(ctx context.Context, ids []uuid.UUID) ([]domain.W
 
 func (r workerRepository) page(ctx context.Context, query domain.WorkerQuery) (workers []domain.Worker, more bool, err error) {
 	var rows []joinedRows
-	q := r.matching(query.Filter).ColumnExpr("r.authority AS name, w.id, w.updated_at, w.occupied_slots").Apply(r.withState, withDetection, r.withOthersFilters)
+	q := r.matching(query.Filter).ColumnExpr("r.authority AS name, w.id, w.updated_at, w.occupied_slots").Apply(r.withState, withDetection, withOperations, r.withOthersFilters)
 	for _, column := range addedColumns {
 		q.ColumnExpr("w.?", column.SQLName)
 	}
@@ -127,7 +127,7 @@ func (r workerRepository) selectJoined(rows *[]*joinedRows, names bun.Query) *bu
 
 // selectForUpdate also locks the workers rows, where it can.
 func (r workerRepository) selectForUpdate(rows *[]*joinedRows, names bun.Query) *bun.SelectQuery {
-	return r.selectJoined(rows, names).Apply(withDetection).ColumnExpr(r.rowIsBusy + " AS busy")
+	return r.selectJoined(rows, names).Apply(withDetection, withOperations).ColumnExpr(r.rowIsBusy + " AS busy")
 }
 
 // all loads every worker. version is the schema's, and is empty while only
@@ -140,6 +140,9 @@ func (r workerRepository) all(ctx context.Context, version string) (map[string]*
 	}
 	if version >= detectionVersion {
 		q.Apply(withDetection)
+	}
+	if version >= operationsVersion {
+		q.Apply(withOperations)
 	}
 	err := q.Scan(ctx)
 	return byName(rows), err
@@ -193,8 +196,9 @@ func (r workerRepository) count(ctx context.Context) (c domain.WorkerCounts, err
 		count(*) FILTER (WHERE cordoned), count(*) FILTER (WHERE status = 'ALIVE' AND mirrored),
 		count(*) FILTER (WHERE status = 'ALIVE' AND NOT mirrored AND source_bits = ?0),
 		count(*) FILTER (WHERE status = 'ALIVE' AND NOT mirrored AND source_bits & ?0 = 0),
-		count(*) FILTER (WHERE `+lostUnexpectedlySQL+`)`, sourceBits(domain.SourceDirect)).
-		Scan(ctx, &c.Alive, &c.Lost, &c.Terminated, &c.Cordoned, &c.Mirrored, &c.DirectOnly, &c.DiscoveredOnly, &c.LostUnexpectedly)
+		count(*) FILTER (WHERE `+lostUnexpectedlySQL+` AND NOT `+archivedSQL+`),
+		count(*) FILTER (WHERE status = 'LOST' AND `+archivedSQL+`), count(*) FILTER (WHERE status = 'TERMINATED' AND `+archivedSQL+`)`, sourceBits(domain.SourceDirect)).
+		Scan(ctx, &c.Alive, &c.Lost, &c.Terminated, &c.Cordoned, &c.Mirrored, &c.DirectOnly, &c.DiscoveredOnly, &c.LostUnexpectedly, &c.ArchivedLost, &c.ArchivedTerminated)
 	c.Both = c.Alive - c.Mirrored - c.DirectOnly - c.DiscoveredOnly
 	return c, err
 }
@@ -206,7 +210,7 @@ func (r workerRepository) drifted(ctx context.Context) (authorities []string, er
 		Join("LEFT JOIN (?) f ON f.worker = w.id", filters).
 		Join("FULL JOIN rollcall_workers r ON r.authority = w.authority").
 		Where("r.imprint IS NULL").
-		WhereOr("r.imprint <> CASE WHEN w.id IS NULL THEN '' ELSE "+rowFingerprintSQL+" || coalesce(f.fingerprint, '') END").
+		WhereOr("r.imprint <> ? || CASE WHEN w.id IS NULL THEN '' ELSE "+rowFingerprintSQL+" || coalesce(f.fingerprint, '') END", stateFormat).
 		Scan(ctx, &authorities)
 	return authorities, err
 }

@@ -10,7 +10,11 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-const occupiedSlotsSQL = "coalesce(w.occupied_slots, 0)"
+const (
+	occupiedSlotsSQL = "coalesce(w.occupied_slots, 0)"
+	unlimitedSQL     = "r.slots = -1"
+	canTakeAppSQL    = "r.status = 'ALIVE' AND NOT r.cordoned AND r.traffic_bits <> 0 AND (" + unlimitedSQL + " OR r.slots > " + occupiedSlotsSQL + ")"
+)
 
 // matching is [domain.WorkerFilter.Matches] in SQL.
 func (r workerRepository) matching(f domain.WorkerFilter) *bun.SelectQuery {
@@ -34,9 +38,12 @@ func (r workerRepository) matching(f domain.WorkerFilter) *bun.SelectQuery {
 		q.Where("?0(r.folded_authority, ?1) > 0 OR ?0(r.folded_hostname, ?1) > 0", bun.Safe(r.position), search)
 	}
 	whereIs(q, f.Cordoned, "r.cordoned")
-	whereIs(q, f.CanTakeApp, "r.status = 'ALIVE' AND NOT r.cordoned AND r.traffic_bits <> 0 AND (r.slots = ? OR r.slots > "+occupiedSlotsSQL+")", domain.UnlimitedSlots)
+	whereIs(q, f.CanTakeApp, canTakeAppSQL)
 	whereIs(q, f.DirectOnly, "r.status = 'ALIVE' AND r.source_bits = ?", sourceBits(domain.SourceDirect))
 	whereIs(q, f.LostUnexpectedly, lostUnexpectedlySQL)
+	whereIs(q, f.Archived, archivedSQL)
+	whereAnyOf(q, "coalesce(r.version, '')", f.Versions)
+	r.whereLabels(q, f.Labels)
 	return q
 }
 

@@ -140,7 +140,12 @@ func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
 			if w.Cordon != nil {
 				counts.Cordoned++
 			}
-			if w.LostUnexpectedly() {
+			switch {
+			case w.Archived && w.Status == domain.Lost:
+				counts.ArchivedLost++
+			case w.Archived:
+				counts.ArchivedTerminated++
+			case w.LostUnexpectedly():
 				counts.LostUnexpectedly++
 			}
 			switch {
@@ -160,5 +165,12 @@ func (s *Store) Census(ctx context.Context) (domain.WorkerCounts, error) {
 		}
 		counts.Alive = len(db.workers) - counts.Lost - counts.Terminated
 		return counts, nil
+	})
+}
+
+// Capacity implements [ports.CapacityReader].
+func (s *Store) Capacity(ctx context.Context, filter domain.WorkerFilter) ([]domain.Capacity, error) {
+	return transact(ctx, s, func(db *database) ([]domain.Capacity, error) {
+		return domain.CapacityOf(slices.DeleteFunc(db.all(), func(w domain.Worker) bool { return !filter.Matches(w) })), nil
 	})
 }

@@ -226,9 +226,18 @@ func (s *Store) Report(ctx context.Context) (domain.Report, error) {
 
 // RequestRefresh implements [ports.Database].
 func (s *Store) RequestRefresh(ctx context.Context, force bool) (int64, error) {
+	return s.requestRefresh(ctx, force, "")
+}
+
+// ForceRefresh implements [ports.RefreshForcer].
+func (s *Store) ForceRefresh(ctx context.Context, actor string) (int64, error) {
+	return s.requestRefresh(ctx, true, actor)
+}
+
+func (s *Store) requestRefresh(ctx context.Context, force bool, actor string) (int64, error) {
 	return transact(ctx, s, func(db *database) (int64, error) {
 		if db.board.RefreshTicket++; force {
-			db.board.ForceTicket = db.board.RefreshTicket
+			db.board.ForceTicket, db.board.ForcedBy = db.board.RefreshTicket, actor
 		}
 		db.signals.send(ports.Signal{})
 		return db.board.RefreshTicket, nil

@@ -31,12 +31,12 @@ func decode(id string, root loose.Node) (domain.Record, error) {
 	if err := cmp.Or(doc.Err(), inRecord(domain.ValidateAuthority(record.Authority))); err != nil {
 		return domain.Record{InstanceID: record.InstanceID}, err
 	}
+	record.RegisteredAt = timeIn(*root.Get("health_status"), "registration_time")
 	extra := doc.Get("extra").Object()
 	if doc.Err() == nil && extra.IsEmpty() {
-		record.Authority = strings.TrimPrefix(record.Authority, stockPrefix)
+		record.Authority, record.Version = strings.TrimPrefix(record.Authority, stockPrefix), doc.Get("version").Optional().Word()
 		return record, &domain.BareRecordError{Authority: record.Authority}
 	}
-	record.RegisteredAt = timeIn(*root.Get("health_status"), "registration_time")
 	record.Keepalive = claimOf(root.Get(keepaliveField).Text)
 	// A record that is valid as it stands must keep its meaning in every release,
 	// so only an invalid one has its keys matched loosely and its text trimmed.

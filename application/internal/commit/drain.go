@@ -85,7 +85,11 @@ func (q *Queue) commitNext(ctx context.Context) error {
 		for i, e := range batch {
 			authorities[i] = e.authority
 			if len(e.facts) > 0 {
-				intents[e.authority] = intentOf(e.authority, e.facts)
+				intent := intentOf(e.authority, e.facts)
+				if a := q.attribution.Load(); a != nil && a.report.IsHeld(e.authority) {
+					intent.Actor = a.actor
+				}
+				intents[e.authority] = intent
 			}
 		}
 		commit, err = q.writer.Apply(ctx, q.leadership, authorities, intents)

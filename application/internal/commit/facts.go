@@ -21,6 +21,7 @@ const (
 	withdrawn
 	probed
 	unprobed
+	versioned
 )
 
 // subject is what a fact is about. id names an instance, or is a probe's URL.
@@ -37,6 +38,7 @@ type fact struct {
 	seen     *domain.Instance
 	listener SaveListener
 	probe    *domain.ProbeReport
+	version  string
 }
 
 // withFacts lets a later fact replace an earlier one on the same subject, which
@@ -59,6 +61,8 @@ func intentOf(authority string, facts []fact) (intent domain.Intent) {
 			intent.Probes = append(intent.Probes, *f.probe)
 		case f.kind == unprobed:
 			intent.Unprobed = true
+		case f.kind == versioned:
+			intent.Version = f.version
 		default:
 			intent.Goodbyes = append(intent.Goodbyes, domain.Goodbye{Authority: authority, InstanceID: f.id, Reason: f.reason})
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/application/internal/pace"
@@ -15,8 +16,9 @@ import (
 // Queue holds a leader's evidence until it is committed. Adding never waits for
 // the database, and whatever gathers during one commit shares the next.
 type Queue struct {
-	writer     *Writer
-	leadership ports.Leadership
+	attribution atomic.Pointer[attribution]
+	writer      *Writer
+	leadership  ports.Leadership
 	// changed is called when Problem changes.
 	changed func()
 	work    pace.Flag
@@ -83,6 +85,22 @@ func (q *Queue) Probed(authority string, report domain.ProbeReport) {
 
 // Unprobed queues the removal of what an earlier leader's probes have shown.
 func (q *Queue) Unprobed(authority string) { q.add(authority, fact{subject: subject{kind: unprobed}}) }
+
+// Version queues the version in a worker's bare record.
+func (q *Queue) Version(authority, version string) {
+	q.add(authority, fact{subject: subject{kind: versioned}, version: version})
+}
+
+// Attribute puts the losses of the workers that report lists as held down to actor, until end is called.
+func (q *Queue) Attribute(actor string, report domain.Report) (end func()) {
+	q.attribution.Store(&attribution{actor, report})
+	return func() { q.attribution.Store(nil) }
+}
+
+type attribution struct {
+	actor  string
+	report domain.Report
+}
 
 // Repair queues a look at a worker's row.
 func (q *Queue) Repair(authority string) { q.add(authority) }

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,22 +43,52 @@ func NewRequests(writer *Writer, db ports.Updater) *Requests {
 // Apply commits one intent and returns the worker as it then is. It waits a
 // while for a locked row, since a stock worker aborts its start at any error.
 func (r *Requests) Apply(ctx context.Context, authority string, intent domain.Intent) (none domain.Worker, err error) {
+	var a answer
+	err = whileBusy(ctx, func() (err error) {
+		a, err = r.batcher.Call(ctx, request{authority, intent})
+		return cmp.Or(err, a.refusal)
+	})
+	if err == nil && a.worker.ID == uuid.Nil {
+		err = fmt.Errorf("worker %s: %w", domain.Excerpt(authority), domain.ErrNotFound)
+	}
+	if err != nil {
+		return none, err
+	}
+	return a.worker, nil
+}
+
+// ApplyAll commits, for all of the workers or for none, the intent that choose picks for
+// each under the log's lock. It returns them as they then are.
+func (r *Requests) ApplyAll(ctx context.Context, authorities []string, choose func(domain.Worker) domain.Intent) (map[string]domain.Worker, error) {
+	update, workers := r.db.Update, map[string]domain.Worker{}
+	if db, ok := r.db.(ports.WholeUpdater); ok {
+		update = db.UpdateAll
+	}
+	return workers, whileBusy(ctx, func() error {
+		lastSeen := r.writer.Sharing.read(ctx)
+		commit, err := r.writer.update(ctx, update, authorities, func(stored domain.Stored) domain.Outcome {
+			outcome := r.writer.reconcile(stored, choose(stored.Worker), lastSeen)
+			workers[stored.Worker.Authority] = outcome.Worker
+			return outcome
+		})
+		for authority, refusal := range commit.Refused {
+			return fmt.Errorf("worker %s: %w", domain.Excerpt(authority), refusal)
+		}
+		return err
+	})
+}
+
+// whileBusy repeats an attempt for some seconds while a row is locked.
+func whileBusy(ctx context.Context, attempt func() error) error {
 	const patience = 5 * time.Second
 	retry := pace.Backoff{Min: 10 * time.Millisecond, Max: 500 * time.Millisecond}
 	for start := time.Now(); ; {
-		switch a, err := r.batcher.Call(ctx, request{authority, intent}); {
-		case err != nil:
-			return none, err
-		case errors.Is(a.refusal, ports.ErrRowBusy):
-			if time.Since(start) > patience || !pace.Sleep(ctx, retry.Next()) {
-				return none, fmt.Errorf("%w: %w; try again", domain.ErrUnavailable, a.refusal)
-			}
-		case a.refusal != nil:
-			return none, a.refusal
-		case a.worker.ID == uuid.Nil:
-			return none, fmt.Errorf("worker %s: %w", domain.Excerpt(authority), domain.ErrNotFound)
-		default:
-			return a.worker, nil
+		err := attempt()
+		if !errors.Is(err, ports.ErrRowBusy) {
+			return err
+		}
+		if time.Since(start) > patience || !pace.Sleep(ctx, retry.Next()) {
+			return fmt.Errorf("%w: %w; try again", domain.ErrUnavailable, err)
 		}
 	}
 }
@@ -68,7 +99,7 @@ func (r *Requests) commit(ctx context.Context, requests []request) ([]answer, er
 		authorities[i], intents[req.authority] = req.authority, req.intent
 	}
 	decide, workers := r.writer.decider(ctx, intents), make(map[string]domain.Worker, len(requests))
-	commit, err := r.writer.update(ctx, r.db, authorities, func(stored domain.Stored) domain.Outcome {
+	commit, err := r.writer.update(ctx, r.db.Update, authorities, func(stored domain.Stored) domain.Outcome {
 		outcome := decide(stored)
 		workers[stored.Worker.Authority] = outcome.Worker
 		return outcome

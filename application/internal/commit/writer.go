@@ -51,14 +51,14 @@ func (w *Writer) Counts() Counts {
 // Apply commits each authority's intent in one transaction. An authority with
 // no intent is only repaired or mirrored.
 func (w *Writer) Apply(ctx context.Context, db ports.Updater, authorities []string, intents map[string]domain.Intent) (ports.Commit, error) {
-	return w.update(ctx, db, authorities, w.decider(ctx, intents))
+	return w.update(ctx, db.Update, authorities, w.decider(ctx, intents))
 }
 
 // Expire commits the timeouts of direct instances, whose ids are given by
 // authority, as far as timer still finds them due under the log's lock.
 func (w *Writer) Expire(ctx context.Context, db ports.Updater, timer *liveness.DirectTimer, silent map[string][]string) error {
 	lastSeen := w.Sharing.read(ctx)
-	_, err := w.update(ctx, db, slices.Sorted(maps.Keys(silent)), func(stored domain.Stored) domain.Outcome {
+	_, err := w.update(ctx, db.Update, slices.Sorted(maps.Keys(silent)), func(stored domain.Stored) domain.Outcome {
 		return w.reconcile(stored, domain.Intent{Evidence: timer.Expire(silent[stored.Worker.Authority], stored)}, lastSeen)
 	})
 	return err
@@ -81,9 +81,11 @@ func (w *Writer) reconcile(stored domain.Stored, intent domain.Intent, lastSeen 
 	})
 }
 
-func (w *Writer) update(ctx context.Context, db ports.Updater, authorities []string, decide ports.Decide) (ports.Commit, error) {
+type updateFunc func(context.Context, []string, ports.Decide) (ports.Commit, error)
+
+func (w *Writer) update(ctx context.Context, update updateFunc, authorities []string, decide ports.Decide) (ports.Commit, error) {
 	defer w.Priority.Begin()()
-	commit, err := db.Update(ctx, authorities, decide)
+	commit, err := update(ctx, authorities, decide)
 	w.Publish(commit.Changes)
 	w.count(commit, err)
 	for _, change := range commit.Changes {
@@ -112,9 +114,13 @@ func (w *Writer) count(commit ports.Commit, err error) {
 
 func (w *Writer) log(ctx context.Context, e domain.Event) {
 	authority, source := slog.String("authority", e.Authority), slog.String("source", string(e.Source))
+	var actor slog.Attr // left out of the line while it is empty
+	if e.Actor != "" {
+		actor = slog.String("actor", e.Actor)
+	}
 	switch e.Kind {
 	case domain.StatusEvent:
-		level, attrs := slog.LevelInfo, []slog.Attr{authority, slog.String("status", string(e.To)), source, slog.String("reason", string(e.Reason))}
+		level, attrs := slog.LevelInfo, []slog.Attr{authority, slog.String("status", string(e.To)), source, slog.String("reason", string(e.Reason)), actor}
 		if e.Note != "" {
 			attrs = append(attrs, slog.Bool("unexpected", e.LostUnexpectedly), slog.String("note", e.Note))
 		}
@@ -125,8 +131,8 @@ func (w *Writer) log(ctx context.Context, e domain.Event) {
 	case domain.SpecEvent:
 		w.Log.LogAttrs(ctx, slog.LevelInfo, "worker spec changed", authority, source, slog.Any("fields", e.Fields))
 	case domain.InstancesEvent:
-		w.Log.LogAttrs(ctx, slog.LevelInfo, "worker instances changed", authority, source, slog.String("note", e.Note))
+		w.Log.LogAttrs(ctx, slog.LevelInfo, "worker instances changed", authority, source, slog.String("note", e.Note), actor)
 	case domain.CordonEvent:
-		w.Log.LogAttrs(ctx, slog.LevelInfo, "worker cordon changed", authority, slog.String("note", e.Note))
+		w.Log.LogAttrs(ctx, slog.LevelInfo, "worker cordon changed", authority, slog.String("note", e.Note), actor)
 	}
 }

@@ -55,7 +55,9 @@ func (t *Tracker) decoded(records []decodedRecord) {
 		}
 		authority := d.instance.Authority
 		if d.err != nil {
-			t.reject(e.id, authority, d.err)
+			if t.reject(e.id, authority, d.err); t.rejected[e.id].bare {
+				t.Bare.put(t.backend.name+e.id, d.instance.Record)
+			}
 			authority, e.refused = "", false
 		} else if !e.refused {
 			t.clearRejection(e.id)

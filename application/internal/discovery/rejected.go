@@ -32,17 +32,19 @@ func (t *Tracker) reject(id, authority string, err error) {
 	if t.rejected[id].Reason == r.Reason {
 		return
 	}
+	t.clearRejection(id)
 	t.rejected[id] = r
 	t.Changed()
 	if r.bare {
-		t.backend.log.Info("record carries no spec and changes nothing", "key", r.Key, "authority", r.Authority)
+		t.backend.log.Info("record carries no spec, so it tells only the version", "key", r.Key, "authority", r.Authority)
 	} else {
 		t.backend.log.Warn("record rejected", "key", r.Key, "authority", r.Authority, "reason", r.Reason)
 	}
 }
 
 func (t *Tracker) clearRejection(id string) {
-	if _, known := t.rejected[id]; known {
+	if r, known := t.rejected[id]; known {
+		t.Bare.remove(t.backend.name+id, r.Authority)
 		delete(t.rejected, id)
 		t.Changed()
 	}

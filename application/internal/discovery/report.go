@@ -85,12 +85,14 @@ func Describe(trackers []*Tracker, stalledAfter time.Duration, report *domain.Re
 	slices.SortFunc(rejected, func(a, b rejection) int { return cmp.Or(cmp.Compare(a.Key, b.Key), a.Since.Compare(b.Since)) })
 	for _, r := range rejected {
 		if r.bare {
-			if report.BareCount++; report.BareCount <= domain.MaxListedRecords {
-				report.Bare = append(report.Bare, domain.BareRecord{Source: r.Source, Key: r.Key, Authority: r.Authority})
-			}
+			report.Bare = append(report.Bare, domain.BareRecord{Source: r.Source, Key: r.Key, Authority: r.Authority, Known: trackers[0].Bare.isKnown(r.Authority)})
 		} else if report.RejectedCount++; report.RejectedCount <= domain.MaxListedRecords {
 			report.Rejected = append(report.Rejected, r.RejectedRecord)
 		}
 	}
+	// Those that call for action come first, so that the limit hides none of them behind the others.
+	unknown := slices.DeleteFunc(slices.Clone(report.Bare), func(r domain.BareRecord) bool { return r.Known })
+	bare := append(unknown, slices.DeleteFunc(report.Bare, func(r domain.BareRecord) bool { return !r.Known })...)
+	report.Bare, report.BareCount = bare[:min(len(bare), domain.MaxListedRecords)], len(bare)
 	return running
 }

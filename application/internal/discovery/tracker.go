@@ -29,6 +29,7 @@ type Config struct {
 	Changed func()
 	// Listener is nil unless the leader probes.
 	Listener Listener
+	Bare     *BareRecords
 }
 
 // Listener hears what bears on the leader's probes. Its methods must not block.

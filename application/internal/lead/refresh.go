@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 )
@@ -12,23 +13,29 @@ import (
 // serveRefreshes answers all the requests that are waiting with one listing.
 // forced is the latest forced request that is not to be obeyed: one left from
 // before this term could end a hold that its sender never saw.
-func (t *term) serveRefreshes(ctx context.Context, served, forced int64) {
+func (t *term) serveRefreshes(ctx context.Context, last domain.RefreshOutcome, forced int64) {
 	for ctx.Err() == nil {
 		board, next := t.View.Board()
-		if board.RefreshTicket <= served {
+		if board.RefreshTicket <= last.Ticket {
 			select {
 			case <-next:
 			case <-ctx.Done():
 			}
 			continue
 		}
-		outcome := t.refresh(ctx, board.ForceTicket > forced)
+		force, end := board.ForceTicket > forced, func() {}
+		if force {
+			last.ForcedBy, last.ForcedAt = board.ForcedBy, time.Now().UTC()
+			t.Log.Info("forcing a refresh, which ends any hold", "actor", board.ForcedBy)
+			end = t.queue.Attribute(board.ForcedBy, t.reporter.shown())
+		}
+		outcome := t.refresh(ctx, force)
+		end()
 		if ctx.Err() != nil {
 			return // the next leader serves them
 		}
-		served, forced = board.RefreshTicket, max(forced, board.ForceTicket)
-		outcome.Ticket = served
-		t.reporter.answer(outcome)
+		last.Ticket, last.Tally, last.Error, forced = board.RefreshTicket, outcome.Tally, outcome.Error, max(forced, board.ForceTicket)
+		t.reporter.answer(last)
 	}
 }
 

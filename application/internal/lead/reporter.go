@@ -47,6 +47,12 @@ func (r *reporter) answer(outcome domain.RefreshOutcome) {
 	r.urgent.Raise()
 }
 
+func (r *reporter) shown() domain.Report {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.latest
+}
+
 func (r *reporter) run(ctx context.Context) {
 	var saving sync.WaitGroup
 	defer saving.Wait()
@@ -98,10 +104,7 @@ func (r *reporter) keepSaving(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		r.mu.Lock()
-		report := r.latest
-		r.mu.Unlock()
-
+		report := r.shown()
 		substance, listedAt := withoutListingTimes(report)
 		var err error
 		switch {

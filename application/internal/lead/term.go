@@ -88,10 +88,11 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 		}
 	}
 	heartbeats := commit.NewHeartbeats(config.Database, max(config.PollInterval, time.Second), config.Log)
+	bare := discovery.NewBareRecords(t.queue, t.reporter.stale.Raise)
 	t.trackers = discovery.NewTrackers(slices.Concat(config.Backends, unconfigured), saved, discovery.Config{
 		PollInterval: config.PollInterval, StaleAfter: config.StaleAfter, MaxRecords: config.MaxRecords,
 		Queue: t.queue, Heartbeats: heartbeats, ClockAhead: clockAhead, Changed: t.reporter.stale.Raise,
-		Listener: t.prepareProbes(saved.Probed),
+		Listener: t.prepareProbes(saved.Probed), Bare: bare,
 	})
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -118,8 +119,9 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 		start(func(ctx context.Context) { forwarder.run(ctx, t, from) })
 	}
 	start(heartbeats.Run)
+	start(func(ctx context.Context) { bare.Run(ctx, config.Database, config.Feed, config.Log) })
 	start(t.reporter.run)
-	start(func(ctx context.Context) { t.serveRefreshes(ctx, previous.Refresh.Ticket, board.ForceTicket) })
+	start(func(ctx context.Context) { t.serveRefreshes(ctx, previous.Refresh, board.ForceTicket) })
 	start(t.keepTimingOut)
 	start(t.keepRepairing)
 	start(t.keepPruning)
