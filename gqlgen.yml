@@ -44,13 +44,10 @@ models:
   WorkerAvailability: {model: github.com/appproxy-discovery/rollcall/graph/internal/model.WorkerAvailability}
   WorkerStatusPeriod: {model: github.com/appproxy-discovery/rollcall/domain.Period}
   WorkerWarning: {model: github.com/appproxy-discovery/rollcall/domain.Warning}
-  WorkerCordon:
-    model: github.com/appproxy-discovery/rollcall/domain.Cordon
-    fields:
-      createdAt: {fieldName: At}
   Worker:
     model: github.com/appproxy-discovery/rollcall/graph/internal/model.Worker
     fields:
+      apps: {resolver: true}
       availability: {resolver: true}
       history: {resolver: true}
       warnings: {resolver: true}

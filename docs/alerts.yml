@@ -33,19 +33,37 @@ groups:
       - alert: RollcallNoAliveWorkers
         expr: >-
           max by (job) (rollcall_workers{status="ALIVE"}) == 0
-          and max by (job) (rollcall_workers{status="LOST"}) > 0
+          and max by (job) (rollcall_free_slots) == 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: Every worker is LOST.
 
+      - alert: RollcallNoFreeSlots
+        expr: >-
+          max by (job, protocol, traffic) (rollcall_free_slots) == 0
+          and on (job) max by (job) (rollcall_workers{status="ALIVE"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No worker can take a new {{ $labels.traffic }} app over {{ $labels.protocol }}. Start or uncordon one."
+
       # A stock worker's clean stop looks like a crash until it deregisters, hence the wait.
+      # The value is the count of apps, or -1 where they are unknown.
       - alert: RollcallWorkerLostUnexpectedly
-        expr: max by (job) (rollcall_unexpectedly_lost_workers) > 0
+        expr: max by (job, authority) (rollcall_lost_worker_apps) or -max by (job, authority) (rollcall_lost_worker)
         for: 30s
         labels: {severity: warning}
         annotations:
-          summary: A worker crashed, hangs or is cut off. `rollcall workers --lost-unexpectedly` names it.
+          summary: "{{ $labels.authority }} crashed, hangs or is cut off{{ if ge $value 0.0 }}, with {{ $value }} open apps{{ end }}."
+          description: "`rollcall workers NAME` says what was seen, and `rollcall apps NAME` whose apps are affected."
+
+      - alert: RollcallWorkerFlapping
+        expr: max by (job, authority) (rollcall_flapping_worker)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.authority }} keeps coming and going."
+          description: "`rollcall history NAME` has the reasons. Cordon it until the cause is found."
 
       # REFUSED is left out, since a clean stop can begin with it.
       - alert: RollcallWorkersCrashing

@@ -1,7 +1,7 @@
 // Package access decides who may call a coordinator, and from where.
 //
-// A token is the secret, the read token, or an HS256 JWT, which has the rights
-// of whichever of the two signed it. Without a secret every caller is an
+// A token is the secret, an operator token, a read token, or an HS256 JWT, which
+// has the rights of whichever of them signed it. Without a secret every caller is an
 // operator, so only requests from this machine, addressed to a loopback name,
 // are served. Browsers are served on the coordinator's own origin and on those
 // that are allowed. A [Guard] is safe for concurrent use.
@@ -28,6 +28,9 @@ import (
 type Config struct {
 	// Secret gives full access.
 	Secret string
+	// OperatorToken allows queries and changes, but not the routes of Backend.AI's
+	// workers and coordinator. It needs a Secret.
+	OperatorToken string
 	// ReadToken allows queries and subscriptions. It needs a Secret.
 	ReadToken string
 	// AllowedOrigins are the pages, such as https://admin.example.com, that may
@@ -50,7 +53,7 @@ type Guard struct {
 
 // New returns a [*domain.FieldError] for a config that is unsafe or cannot work.
 func New(config Config) (*Guard, error) {
-	keys, err := Keys{Secrets: []string{config.Secret}, ReadToken: config.ReadToken}.parse()
+	keys, err := Keys{Secrets: []string{config.Secret}, OperatorTokens: []string{config.OperatorToken}, ReadTokens: []string{config.ReadToken}}.parse()
 	if err != nil {
 		return nil, err
 	}
@@ -75,23 +78,37 @@ func (g *Guard) open() bool { return len(g.keyring.Load().keys) == 0 }
 // headers are tried, since Backend.AI's gateway fills one with its user's JWT. Its
 // error wraps [domain.ErrForbidden] or [domain.ErrUnauthenticated].
 func (g *Guard) AuthenticateRequest(r *http.Request) (domain.Grant, error) {
+	proof, err := g.proveRequest(r)
+	return proof.Grant, err
+}
+
+func (g *Guard) proveRequest(r *http.Request) (proof, error) {
 	if err := g.admit(r); err != nil {
-		return domain.Grant{}, err
+		return proof{}, err
 	}
-	grant, err := g.Authenticate(Token(r.Header))
+	first, err := g.prove(Token(r.Header))
 	if other := withoutScheme(r.Header.Get("Authorization")); err != nil && other != "" {
-		if grant, otherErr := g.Authenticate(other); otherErr == nil || errors.Is(err, errUnknownToken) {
-			return grant, otherErr
+		if second, otherErr := g.prove(other); otherErr == nil || errors.Is(err, errUnknownToken) {
+			return second, otherErr
 		}
 	}
-	return grant, err
+	return first, err
 }
 
 // Authorize is [Guard.AuthenticateRequest] for a request that needs role.
 func (g *Guard) Authorize(r *http.Request, role domain.Role) error {
 	grant, err := g.AuthenticateRequest(r)
 	if err == nil && grant.Role < role {
-		return fmt.Errorf("%w: this token may only read; use the secret", domain.ErrForbidden)
+		return fmt.Errorf("%w: this token may only read; use an operator's", domain.ErrForbidden)
+	}
+	return err
+}
+
+// AuthorizeSecret admits only the secret, and JWTs signed with it.
+func (g *Guard) AuthorizeSecret(r *http.Request) error {
+	proof, err := g.proveRequest(r)
+	if err == nil && proof.kind != secretKind {
+		return fmt.Errorf("%w: this route is for Backend.AI's own services; use the secret", domain.ErrForbidden)
 	}
 	return err
 }

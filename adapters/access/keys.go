@@ -7,32 +7,43 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// Keys are what tokens are checked against.
+// Keys are what tokens are checked against. With several of a kind, one can be replaced
+// while its holders still use the other.
 type Keys struct {
-	// Secrets each give full access.
-	Secrets []string
-	// ReadToken allows queries and subscriptions. It needs a secret.
-	ReadToken string
+	// Secrets, OperatorTokens and ReadTokens are as in [Config].
+	Secrets, OperatorTokens, ReadTokens []string
 }
 
+// The kinds of key, by the names under which their bearers' changes are recorded.
+const (
+	secretKind   = "api-secret"
+	operatorKind = "operator-token"
+	readKind     = "read-token"
+)
+
 func (k Keys) parse() (keys []key, _ error) {
-	for _, secret := range k.Secrets {
-		if err := checkKey("api-secret", secret); err != nil {
-			return nil, err
-		}
-		if secret != "" {
-			keys = append(keys, newKey(secret, domain.Operator))
+	for _, group := range []struct {
+		kind  string
+		role  domain.Role
+		texts []string
+	}{{secretKind, domain.Operator, k.Secrets}, {operatorKind, domain.Operator, k.OperatorTokens}, {readKind, domain.Viewer, k.ReadTokens}} {
+		for _, text := range group.texts {
+			next := newKey(text, group.kind, group.role)
+			same := slices.IndexFunc(keys, func(known key) bool { return known.digest == next.digest && known.kind != next.kind })
+			switch err := checkKey(group.kind, text); {
+			case err != nil:
+				return nil, err
+			case text == "":
+			case len(keys) == 0 && group.kind != secretKind:
+				return nil, &domain.FieldError{Field: group.kind, Problem: "restricts nobody without a secret", Fix: "set api-secret too"}
+			case same >= 0:
+				return nil, &domain.FieldError{Field: group.kind, Problem: "equals the " + keys[same].kind + ", so it has those rights", Fix: "choose another"}
+			default:
+				keys = append(keys, next)
+			}
 		}
 	}
-	switch err := checkKey("read-token", k.ReadToken); {
-	case err != nil || k.ReadToken == "":
-		return keys, err
-	case len(keys) == 0:
-		return nil, &domain.FieldError{Field: "read-token", Problem: "restricts nobody without a secret", Fix: "set api-secret too"}
-	case slices.Contains(k.Secrets, k.ReadToken):
-		return nil, &domain.FieldError{Field: "read-token", Problem: "equals the secret, so it gives full access", Fix: "choose another"}
-	}
-	return append(keys, newKey(k.ReadToken, domain.Viewer)), nil
+	return keys, nil
 }
 
 // keyring is the keys in force. It is replaced, never changed.
@@ -64,7 +75,7 @@ func (g *Guard) SetKeys(next Keys) error {
 		return &domain.FieldError{Field: "api-secret", Problem: "can be replaced while we run, but not added or removed", Fix: "restart for that"}
 	}
 	withdrawn := func(k key) bool {
-		return !slices.ContainsFunc(keys, func(kept key) bool { return kept.digest == k.digest && kept.role == k.role })
+		return !slices.ContainsFunc(keys, func(kept key) bool { return kept.digest == k.digest && kept.kind == k.kind })
 	}
 	if slices.ContainsFunc(old.keys, withdrawn) {
 		g.keyring.Store(newKeyring(keys))

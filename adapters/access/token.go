@@ -14,16 +14,17 @@ import (
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
-// key is the secret or the read token.
+// key is a secret, an operator token or a read token.
 type key struct {
 	text []byte
 	// digest is what tokens are compared with, so that timing tells nothing of the length.
 	digest [sha256.Size]byte
+	kind   string
 	role   domain.Role
 }
 
-func newKey(text string, role domain.Role) key {
-	return key{text: []byte(text), digest: sha256.Sum256([]byte(text)), role: role}
+func newKey(text, kind string, role domain.Role) key {
+	return key{text: []byte(text), digest: sha256.Sum256([]byte(text)), kind: kind, role: role}
 }
 
 func checkKey(field, text string) error {
@@ -35,35 +36,46 @@ func checkKey(field, text string) error {
 
 // Authenticate returns what token proves. Its error wraps [domain.ErrUnauthenticated].
 func (g *Guard) Authenticate(token string) (domain.Grant, error) {
+	proof, err := g.prove(token)
+	return proof.Grant, err
+}
+
+// proof is a grant, and the kind of key behind it.
+type proof struct {
+	domain.Grant
+	kind string
+}
+
+func (g *Guard) prove(token string) (none proof, _ error) {
 	if g.open() {
-		return domain.Grant{Role: domain.Operator}, nil
+		return proof{domain.Grant{Role: domain.Operator, Actor: "localhost"}, secretKind}, nil
 	}
 	if token == "" {
-		return domain.Grant{}, unauthenticated("send it as `Authorization: Bearer TOKEN`")
+		return none, unauthenticated("send it as `Authorization: Bearer TOKEN`")
 	}
 	keys, digest := g.keyring.Load().keys, sha256.Sum256([]byte(token))
 	for _, key := range keys {
 		if subtle.ConstantTimeCompare(digest[:], key.digest[:]) == 1 {
-			return domain.Grant{Role: key.role}, nil
+			return proof{domain.Grant{Role: key.role, Actor: key.kind}, key.kind}, nil
 		}
 	}
 	for _, key := range keys {
 		// The library checks the signature before the times.
 		switch grant, err := key.verify(token); {
 		case err == nil:
-			return grant, nil
+			return proof{grant, key.kind}, nil
 		case errors.Is(err, jwt.ErrTokenExpired):
-			return domain.Grant{}, unauthenticated("this one has expired")
+			return none, unauthenticated("this one has expired")
 		case errors.Is(err, errExpiryInMilliseconds):
-			return domain.Grant{}, unauthenticated(err.Error())
+			return none, unauthenticated(err.Error())
 		case errors.Is(err, jwt.ErrTokenNotValidYet):
-			return domain.Grant{}, unauthenticated("this one is not valid yet")
+			return none, unauthenticated("this one is not valid yet")
 		}
 	}
-	return domain.Grant{}, errUnknownToken
+	return none, errUnknownToken
 }
 
-var errUnknownToken = unauthenticated("this one is not the secret, the read token or an HS256 JWT signed with either")
+var errUnknownToken = unauthenticated("this one is not the secret, an operator token, a read token or an HS256 JWT signed with one of them")
 
 // errExpiryInMilliseconds keeps Date.now() in exp from minting a token that lasts for ever.
 var errExpiryInMilliseconds = errors.New("this one's exp is after the year 9999; give it in seconds, not milliseconds")
@@ -76,11 +88,14 @@ func (k key) verify(token string) (domain.Grant, error) {
 		ID      any `json:"jti"`
 	}
 	_, err := jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return k.text, nil },
-		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}))
+		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithJSONNumber())
 	if err != nil {
 		return domain.Grant{}, err
 	}
-	grant := domain.Grant{Role: k.role}
+	grant := domain.Grant{Role: k.role, Actor: k.kind}
+	if subject := fmt.Sprint(claims.Subject); claims.Subject != nil && subject != "" {
+		grant.Actor = domain.Storable(subject, domain.MaxActor)
+	}
 	if claims.ExpiresAt != nil {
 		grant.ExpiresAt = claims.ExpiresAt.Time
 	}
@@ -101,9 +116,21 @@ func MintViewerToken(readToken string, lifetime time.Duration) (string, error) {
 	if readToken == "" {
 		return "", &domain.FieldError{Field: "read-token", Problem: "is missing", Fix: "pass the coordinator's read token"}
 	}
+	return MintToken(readToken, "", lifetime)
+}
+
+// MintToken returns a JWT with the rights of key that expires after lifetime. Its
+// bearer's changes are recorded under subject, unless that is empty.
+func MintToken(key, subject string, lifetime time.Duration) (string, error) {
+	if key == "" {
+		return "", &domain.FieldError{Field: "key", Problem: "is missing", Fix: "pass one of the coordinator's tokens"}
+	}
 	if lifetime < time.Second {
 		return "", &domain.FieldError{Field: "lifetime", Problem: lifetime.String() + " is too short", Fix: "use a second or more"}
 	}
-	claims := jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(time.Now().Add(lifetime))}
-	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(readToken))
+	if err := domain.CheckText("subject", subject, domain.MaxActor); err != nil {
+		return "", err
+	}
+	claims := jwt.RegisteredClaims{Subject: subject, ExpiresAt: jwt.NewNumericDate(time.Now().Add(lifetime))}
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(key))
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func (b *Bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := b.config.Guard.Authorize(r, domain.Operator); err != nil {
+	if err := b.config.Guard.AuthorizeSecret(r); err != nil {
 		workerapi.ProblemOf(err).Write(w)
 		return
 	}

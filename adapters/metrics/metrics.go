@@ -1,13 +1,14 @@
 // Package metrics shows a coordinator to Prometheus: its own figures, and its
 // ALIVE workers as targets for HTTP service discovery.
 //
-// Figures are read at each scrape, and no label names a worker, so the number of
-// series does not grow with the fleet. While the database is down, what comes
+// Figures are read at each scrape, and the series that name a worker are bounded, so
+// their number does not grow with the fleet. While the database is down, what comes
 // from it is left out and the rest is still served.
 package metrics
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -45,10 +46,20 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s := series(out)
 	status := c.coordinator.Status(ctx)
 	up := status.DatabaseError == "" && c.coordinator.Ready(ctx) == nil
+	var capacity []domain.Capacity
+	var troubled trouble
+	if up {
+		var capacityErr, troubleErr error
+		capacity, capacityErr = c.coordinator.Capacity(ctx, domain.WorkerFilter{})
+		troubled, troubleErr = c.trouble(ctx)
+		up = !errors.Is(capacityErr, domain.ErrUnavailable) && troubleErr == nil
+	}
 	s.gauge("database_up", "Whether the database answers.", truth(up))
 	s.process(c.coordinator.Stats())
 	if up {
 		s.fleet(status)
+		s.capacity(capacity)
+		s.trouble(troubled)
 		for _, backend := range status.Backends {
 			s.backend(backend)
 		}
@@ -112,7 +123,8 @@ func (s series) fleet(status domain.DiscoveryStatus) {
 	for by, count := range map[string]int{"direct": counts.DirectOnly, "discovery": counts.DiscoveredOnly, "both": counts.Both, "mirrored": counts.Mirrored} {
 		s.gauge("alive_workers", "ALIVE workers by what vouches for them.", float64(count), "evidence", by)
 	}
-	s.gauge("unexpectedly_lost_workers", "LOST workers with no sign of a planned stop.", float64(counts.LostUnexpectedly))
+	s.gauge("unexpectedly_lost_workers", "LOST workers with no sign of a planned stop, unless archived.", float64(counts.LostUnexpectedly))
+	s.gauge("archived_workers", "LOST and TERMINATED workers that are archived.", float64(counts.ArchivedLost+counts.ArchivedTerminated))
 	s.gauge("cordoned_workers", "Workers under a cordon.", float64(counts.Cordoned))
 	s.gauge("held_workers", "Workers that stay ALIVE because a registry is in doubt, or most of the fleet fell silent together.", float64(status.HeldCount))
 	s.gauge("rejected_records", "Records that cannot be used.", float64(status.RejectedCount))

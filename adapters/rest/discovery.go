@@ -6,6 +6,7 @@ import (
 
 	"github.com/appproxy-discovery/rollcall/adapters/internal/loose"
 	"github.com/appproxy-discovery/rollcall/adapters/internal/workerapi"
+	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -82,7 +83,11 @@ func (a *api) refresh(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	tally, err := a.coordinator.Refresh(r.Context(), force)
+	grant, err := a.Guard.AuthenticateRequest(r)
+	if err != nil {
+		return err
+	}
+	tally, err := a.coordinator.Refresh(application.WithActor(r.Context(), grant.Actor), force)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type Config struct {
 	// TrustedProxies may name the true client in X-Forwarded-For. A client's address
 	// is all that tells the nodes of a stock Backend.AI HA pair apart.
 	TrustedProxies []netip.Prefix
-	// Upstream gets operators' requests for the routes that are not ours.
+	// Upstream gets the requests that carry the secret, for the routes that are not ours.
 	Upstream http.Handler
 	// Log defaults to [slog.Default].
 	Log *slog.Logger
@@ -43,8 +43,11 @@ type api struct {
 // maxReaders bounds the reads of workers that are served at once. One worker's slots can take 6 MiB.
 const maxReaders = 2
 
-// anyone is the role of a route that needs no token.
-const anyone domain.Role = 0
+// The roles of a route that needs no token, and of one that needs Backend.AI's secret.
+const (
+	anyone domain.Role = 0
+	secret             = domain.Operator + 1
+)
 
 type route struct {
 	method, path string
@@ -56,12 +59,12 @@ type route struct {
 func (a *api) routes() []route {
 	return []route{
 		{http.MethodGet, "/api/worker", domain.Viewer, a.inTurn(a.list)},
-		{http.MethodPut, "/api/worker", domain.Operator, a.register},
+		{http.MethodPut, "/api/worker", secret, a.register},
 		{http.MethodGet, "/api/worker/{id}", domain.Viewer, a.inTurn(a.get)},
-		{http.MethodPatch, "/api/worker/{id}", domain.Operator, a.heartbeat},
-		{http.MethodDelete, "/api/worker/{id}", domain.Operator, a.deregister},
-		// Circuits hold users' environment variables, which a viewer must not see.
-		{http.MethodGet, "/api/worker/{id}/circuits", domain.Operator, a.circuits},
+		{http.MethodPatch, "/api/worker/{id}", secret, a.heartbeat},
+		{http.MethodDelete, "/api/worker/{id}", secret, a.deregister},
+		// Circuits hold users' environment variables, which only their worker may see.
+		{http.MethodGet, "/api/worker/{id}/circuits", secret, a.circuits},
 		{http.MethodGet, "/v1/api/worker", domain.Viewer, a.inTurn(a.listV1)},
 		{http.MethodGet, "/api/discovery/status", domain.Viewer, a.status},
 		{http.MethodPost, "/api/discovery/refresh", domain.Operator, a.refresh},
@@ -82,14 +85,16 @@ func NewHandler(coordinator *application.Coordinator, config Config) http.Handle
 	for path, allowed := range methods {
 		mux.Handle(path, onlyMethods(allowed))
 	}
-	mux.Handle("/", a.handler(route{role: domain.Operator, serve: a.passOn}))
+	mux.Handle("/", a.handler(route{role: secret, serve: a.passOn}))
 	return mux
 }
 
 func (a *api) handler(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var err error
-		if route.role != anyone {
+		if route.role == secret {
+			err = a.Guard.AuthorizeSecret(r)
+		} else if route.role != anyone {
 			err = a.Guard.Authorize(r, route.role)
 		}
 		if err == nil {

@@ -28,6 +28,7 @@ type event struct {
 	ChangedFields    []string      `json:"changedFields,omitempty"`
 	Note             string        `json:"note,omitempty"`
 	LostUnexpectedly bool          `json:"lostUnexpectedly"`
+	Actor            string        `json:"actor,omitempty"`
 }
 
 func newPayload(c domain.Change) payload {
@@ -37,7 +38,7 @@ func newPayload(c domain.Change) payload {
 		Data: event{
 			Cursor: c.Cursor.String(), WorkerID: c.WorkerID, Authority: c.Authority,
 			PreviousStatus: c.From, Status: c.To, Reason: c.Reason, Source: c.Source,
-			ChangedFields: c.Fields, Note: c.Note, LostUnexpectedly: c.LostUnexpectedly,
+			ChangedFields: c.Fields, Note: c.Note, LostUnexpectedly: c.LostUnexpectedly, Actor: c.Actor,
 		},
 	}
 }

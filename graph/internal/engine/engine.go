@@ -118,7 +118,7 @@ func (e *Engine) Prepare(ctx context.Context, grant domain.Grant, request Reques
 		return nil, badInput(errs...)
 	}
 	if operation.Operation.Operation == ast.Mutation && grant.Role < domain.Operator {
-		return nil, e.Errors(ctx, fmt.Errorf("%w: this token may only query and subscribe; use the secret", domain.ErrForbidden))
+		return nil, e.Errors(ctx, fmt.Errorf("%w: this token may only query and subscribe; use an operator's", domain.ErrForbidden))
 	}
 	if err := checkCost(operation.Operation, operation.Variables); err != nil {
 		return nil, e.Errors(ctx, err)

@@ -21,6 +21,7 @@ const (
 	codeForbidden       = "FORBIDDEN"
 	codeBadUserInput    = "BAD_USER_INPUT"
 	codeNotFound        = "NOT_FOUND"
+	codeConflict        = "CONFLICT"
 	codeCursorExpired   = "CURSOR_EXPIRED"
 	codeUnavailable     = "UNAVAILABLE"
 	codeInternal        = "INTERNAL"
@@ -49,6 +50,8 @@ func (e *Engine) present(ctx context.Context, err error) *gqlerror.Error {
 		code = codeForbidden
 	case errors.Is(err, domain.ErrNotFound):
 		code = codeNotFound
+	case errors.Is(err, domain.ErrConflict):
+		code = codeConflict
 	case errors.Is(err, domain.ErrCursorExpired):
 		code = codeCursorExpired
 	case errors.Is(err, domain.ErrUnavailable):

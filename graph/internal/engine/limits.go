@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/ast"
@@ -122,7 +123,7 @@ func cost(set ast.SelectionSet, variables map[string]any) int {
 // pageSize is 1 for a field that is not paged. A size out of range is left for
 // the resolver to refuse by name.
 func pageSize(field *ast.Field, variables map[string]any) int {
-	if field.Definition.Arguments.ForName("limit") == nil {
+	if takes := field.Definition.Arguments; takes.ForName("limit") == nil && (takes.ForName("first") == nil || onlyCounts(field)) {
 		return 1
 	}
 	arguments := field.ArgumentMap(variables)
@@ -132,4 +133,11 @@ func pageSize(field *ast.Field, variables map[string]any) int {
 		return 1
 	}
 	return size
+}
+
+func onlyCounts(field *ast.Field) bool {
+	return !slices.ContainsFunc(field.SelectionSet, func(selection ast.Selection) bool {
+		inner, isField := selection.(*ast.Field)
+		return !isField || inner.Name != "count" && inner.Name != "__typename"
+	})
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/vektah/gqlparser/v2/ast"
 
+	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -17,11 +18,14 @@ type price struct {
 
 // prices has every field that is a list, is paged or reads the database.
 var prices = map[string]price{
-	"Query.node":          {read: workerRead},
-	"Query.worker":        {read: workerRead},
-	"Query.workers":       {read: workerRead},
-	"Query.workerHistory": {read: eventRead},
+	"Query.fleetCapacity":   kinds,
+	"Query.unservedWithout": kinds,
+	"Query.node":            {read: workerRead},
+	"Query.worker":          {read: workerRead},
+	"Query.workers":         {read: workerRead},
+	"Query.workerHistory":   {read: eventRead},
 
+	"WorkerAppConnection.nodes":   thePage,
 	"WorkerConnection.edges":      thePage,
 	"WorkerConnection.nodes":      thePage,
 	"WorkerEventConnection.edges": thePage,
@@ -29,13 +33,18 @@ var prices = map[string]price{
 
 	"Worker.acceptedTraffics": {items: 2},
 	"Worker.appFilters":       {items: domain.MaxAppFilters},
+	"Worker.apps":             {read: eventRead},
 	"Worker.availability":     {read: domain.MaxPageSize * eventRead},
 	"Worker.disagreements":    specFields,
 	"Worker.discoverySources": {items: 3},
 	"Worker.history":          {read: eventRead},
 	"Worker.instances":        {items: 4},
+	"Worker.labels":           {items: domain.MaxLabels},
 	"Worker.warnings":         {items: 4, read: 5},
 
+	"BulkWorkersPayload.changed":             {items: application.MaxBulk},
+	"BulkWorkersPayload.kept":                {items: application.MaxBulk},
+	"WorkerApp.sessionIds":                   {items: 4},
 	"WorkerAvailability.periods":             {items: domain.MaxPageSize},
 	"WorkerEvent.changedFields":              specFields,
 	"WorkerInstance.differingFields":         specFields,
@@ -75,6 +84,7 @@ const (
 var (
 	// thePage is a list whose length is in the price of its parent.
 	thePage    = price{items: 1}
+	kinds      = price{items: 16, read: 1}
 	specFields = price{items: 16}
 )
 

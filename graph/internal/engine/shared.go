@@ -12,6 +12,7 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
+	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/graph/internal/resolver"
 )
 
@@ -22,17 +23,17 @@ const (
 )
 
 // shape is equal for subscriptions that make the same response of the same
-// payload. No field of a payload depends on who asks.
+// payload. Of who asks, only the role affects that.
 type shape [sha256.Size]byte
 
-func shapeOf(operation *graphql.OperationContext, root *ast.Field) shape {
+func shapeOf(operation *graphql.OperationContext, root *ast.Field, role domain.Role) shape {
 	// The cursor is left out, so that clients with different cursors share. No field
-	// under a subscription takes a string, so its variable cannot affect a response.
+	// under a subscription takes an event's cursor, so its variable cannot affect a response.
 	variables := maps.Clone(operation.Variables)
 	if after := root.Arguments.ForName("after"); after != nil && after.Value.Kind == ast.Variable {
 		delete(variables, after.Value.Raw)
 	}
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %#v", operation.RawQuery, operation.OperationName, variables))
+	return sha256.Sum256(fmt.Appendf(nil, "%d %q %q %#v", role, operation.RawQuery, operation.OperationName, variables))
 }
 
 // sharedPayloads lets the subscribers of one shape execute each event once

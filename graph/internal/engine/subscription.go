@@ -21,6 +21,7 @@ type Subscription struct {
 	stream  resolver.Stream
 	respond graphql.ResponseHandler
 	context *graphql.OperationContext
+	grant   domain.Grant
 	shape   shape
 	lane    *lane
 	release func()
@@ -46,7 +47,7 @@ func (o *Operation) Subscribe(ctx context.Context) (*Subscription, gqlerror.List
 		<-e.subscriptions
 		return nil, e.Errors(ctx, fmt.Errorf("%w: this coordinator's subscriptions hold %d MiB of requests; send one text with variables, or try another", domain.ErrUnavailable, maxKeptBytes>>20))
 	}
-	s := &Subscription{engine: e, context: o.context, shape: shapeOf(o.context, fields[0].Field), lane: e.lanes.of(o.price, true)}
+	s := &Subscription{engine: e, context: o.context, grant: o.grant, shape: shapeOf(o.context, fields[0].Field, o.grant.Role), lane: e.lanes.of(o.price, true)}
 	s.release = func() { release(); <-e.subscriptions }
 	s.stream.Batch = max(1, int(lightValues/o.price.values))
 	s.dispatch(ctx)
@@ -78,7 +79,7 @@ func (s *Subscription) Run(ctx context.Context, send func(responses [][]byte) er
 	defer s.release()
 	defer s.stream.Close()
 	defer s.sent()
-	ctx = graphql.WithOperationContext(ctx, s.context)
+	ctx = graphql.WithOperationContext(resolver.WithGrant(ctx, s.grant), s.context)
 	var pending [][]byte
 	for {
 		run, err := s.stream.Next(ctx)

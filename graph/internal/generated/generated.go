@@ -48,8 +48,11 @@ type ComplexityRoot struct {
 
 type MutationResolver interface {
 	RefreshDiscovery(ctx context.Context, force *bool) (*model.RefreshResult, error)
-	CordonWorker(ctx context.Context, authority string, reason string, expiresAt *time.Time) (*model.CordonWorkerPayload, error)
-	UncordonWorker(ctx context.Context, authority string) (*model.UncordonWorkerPayload, error)
+	CordonWorker(ctx context.Context, authority string, reason string, expiresAt *time.Time, ifCordon *model.CordonCondition) (*model.CordonWorkerPayload, error)
+	UncordonWorker(ctx context.Context, authority string, ifCordon *model.CordonCondition) (*model.UncordonWorkerPayload, error)
+	CordonWorkers(ctx context.Context, filter model.WorkerFilter, reason string, expiresAt *time.Time, force *bool) (*model.BulkWorkersPayload, error)
+	UncordonWorkers(ctx context.Context, filter model.WorkerFilter, force *bool) (*model.BulkWorkersPayload, error)
+	ArchiveWorkers(ctx context.Context, filter *model.WorkerFilter, lostForSeconds int) (*model.BulkWorkersPayload, error)
 	RetireWorker(ctx context.Context, authority string) (*model.RetireWorkerPayload, error)
 	SkipWebhookEvent(ctx context.Context, webhook string, eventCursor string) (*model.SkipWebhookEventPayload, error)
 }
@@ -58,6 +61,8 @@ type QueryResolver interface {
 	Worker(ctx context.Context, id *string, authority *string) (*model.Worker, error)
 	Workers(ctx context.Context, filter *model.WorkerFilter, orderBy []model.WorkerOrderBy, first *int, after *string, last *int, before *string, limit *int, offset *int) (*model.WorkerConnection, error)
 	WorkerHistory(ctx context.Context, filter *model.WorkerEventFilter, direction *model.OrderDirection, first *int, after *string, last *int, before *string, limit *int, offset *int) (*model.WorkerEventConnection, error)
+	FleetCapacity(ctx context.Context, filter *model.WorkerFilter) ([]model.FleetCapacity, error)
+	UnservedWithout(ctx context.Context, filter model.WorkerFilter) ([]model.FleetCapacity, error)
 	DiscoveryStatus(ctx context.Context) (*model.DiscoveryStatus, error)
 	Viewer(ctx context.Context) (*model.FleetViewer, error)
 }
@@ -68,6 +73,8 @@ type SubscriptionResolver interface {
 	DiscoveryStatusChanged(ctx context.Context) (<-chan *model.DiscoveryStatus, error)
 }
 type WorkerResolver interface {
+	Apps(ctx context.Context, obj *model.Worker, first *int, after *string) (*model.WorkerAppConnection, error)
+
 	Warnings(ctx context.Context, obj *model.Worker) ([]domain.Warning, error)
 	History(ctx context.Context, obj *model.Worker, limit *int, kind []domain.EventKind) ([]model.WorkerEvent, error)
 	Availability(ctx context.Context, obj *model.Worker, windowSeconds *int) (*model.WorkerAvailability, error)
@@ -97,6 +104,7 @@ func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 	ec := newExecutionContext(opCtx, e, make(chan graphql.DeferredResult))
 	inputUnmarshalers := func() *graphql.InputUnmarshalerIndex {
 		return graphql.NewInputUnmarshalerIndex(
+			graphql.NewInputUnmarshaler("CordonCondition", ec.unmarshalInputCordonCondition),
 			graphql.NewInputUnmarshaler("WorkerEventFilter", ec.unmarshalInputWorkerEventFilter),
 			graphql.NewInputUnmarshaler("WorkerFilter", ec.unmarshalInputWorkerFilter),
 			graphql.NewInputUnmarshaler("WorkerOrderBy", ec.unmarshalInputWorkerOrderBy),
@@ -193,6 +201,52 @@ func newExecutionContext(
 }
 
 var sources = []*ast.Source{
+	{Name: "../../schema/apps.graphqls", Input: `"A page of one worker's apps."
+type WorkerAppConnection {
+  "How many it has, whatever the paging. With over 5,000 apps in the fleet, this is a few seconds old."
+  count: Int!
+  "The apps as they are now; null for a ` + "`" + `VIEWER` + "`" + `."
+  nodes: [WorkerApp!]
+  "Where the page lies. It is an empty page for a ` + "`" + `VIEWER` + "`" + `."
+  pageInfo: PageInfo!
+}
+
+"An open app or a model service: a circuit, in Backend.AI's words."
+type WorkerApp {
+  "The circuit's UUID."
+  id: ID!
+  "Its name, such as ` + "`" + `jupyter` + "`" + `."
+  app: String
+  "Whether a person uses it, or it is a model service."
+  kind: TrafficKind!
+  "Its port on a worker in ` + "`" + `PORT` + "`" + ` mode."
+  port: Int
+  "Its name under the domain of a worker in ` + "`" + `WILDCARD_DOMAIN` + "`" + ` mode."
+  subdomain: String
+  "The UUID of its owner. Names are only in Backend.AI's manager."
+  userId: String
+  "The UUIDs of the sessions behind it."
+  sessionIds: [String!]!
+  "The UUID of its model service."
+  endpointId: String
+  "When it was opened."
+  createdAt: DateTime
+}
+
+"The room for apps of one protocol and traffic kind. A worker that accepts both kinds counts in both."
+type FleetCapacity {
+  "The protocol."
+  protocol: ProxyProtocol!
+  "The traffic kind."
+  traffic: TrafficKind!
+  "Workers that are ALIVE and not cordoned."
+  workers: Int!
+  "Free slots on those; null means unlimited."
+  freeSlots: Int
+  "Slots in use on all ALIVE workers, cordoned or not."
+  usedSlots: Int!
+}
+`, BuiltIn: false},
 	{Name: "../../schema/common.graphqls", Input: `"A moment in RFC 3339 form, such as ` + "`" + `2030-01-02T15:04:05Z` + "`" + `. Answers are in UTC."
 scalar DateTime
 
@@ -228,13 +282,15 @@ type FleetViewer {
   role: FleetRole!
   "When the token expires, and its subscriptions end; null if it never does."
   expiresAt: DateTime
+  "The name under which the caller's changes are recorded."
+  actor: String
 }
 
 "What a caller may do."
 enum FleetRole {
   "Queries and subscriptions."
   VIEWER
-  "Mutations too."
+  "Mutations too, and the lists of apps."
   OPERATOR
 }
 
@@ -257,10 +313,14 @@ type DiscoveryStatus {
   aliveWorkers: Int!
   "How many workers are LOST."
   lostWorkers: Int!
-  "How many of those are ` + "`" + `lostUnexpectedly` + "`" + `."
+  "How many of those are ` + "`" + `lostUnexpectedly` + "`" + ` and not archived."
   unexpectedlyLostWorkers: Int!
   "How many workers are TERMINATED."
   terminatedWorkers: Int!
+  "How many of the LOST workers are archived."
+  archivedLostWorkers: Int!
+  "How many of the TERMINATED workers are archived."
+  archivedTerminatedWorkers: Int!
   "How many workers are cordoned."
   cordonedWorkers: Int!
   "Workers that are missing or silent but keep their status, because the registry is in doubt or most of the fleet fell silent together."
@@ -272,13 +332,17 @@ type DiscoveryStatus {
   rejectedRecords: [RejectedRecord!]!
   "How many records cannot be used."
   rejectedRecordCount: Int!
-  "Up to 1,000 records that carry no spec. They are no fault, and change nothing."
+  "Up to 1,000 records that carry no spec. They are no fault, and tell only a version."
   bareRecords: [BareRecord!]!
   "How many records carry no spec."
   bareRecordCount: Int!
 
   "How far the fleet has moved from direct registration to discovery."
   migration: DiscoveryMigration!
+  "Whether the database is Backend.AI's, without which apps are unknown."
+  attached: Boolean!
+  "The latest forced refresh, if there was one."
+  lastForcedRefresh: ForcedRefresh
   "Whether the answering coordinator leads discovery."
   leader: Boolean!
   "Set while the database does not answer; the other fields are then the last that were known."
@@ -373,6 +437,8 @@ type BareRecord {
   key: String!
   "The worker that it belongs to."
   authority: String!
+  "Its worker is in the fleet by other means, so there is nothing to do."
+  known: Boolean!
   "What to do so that the worker is discovered."
   advice: String!
 }
@@ -404,6 +470,14 @@ enum DirectRegistrationPhase {
   "It is refused."
   DISABLED
 }
+
+"A call of ` + "`" + `refreshDiscovery` + "`" + ` with ` + "`" + `force` + "`" + `."
+type ForcedRefresh {
+  "Who called: a JWT's ` + "`" + `sub` + "`" + `, or else the kind of token."
+  actor: String
+  "When the leader began it."
+  at: DateTime!
+}
 `, BuiltIn: false},
 	{Name: "../../schema/event.graphqls", Input: `"One durable entry of the event log."
 type WorkerEvent {
@@ -431,6 +505,8 @@ type WorkerEvent {
   lostUnexpectedly: Boolean!
   "When it happened."
   occurredAt: DateTime!
+  "Who cordoned, uncordoned, retired or archived the worker, or forced the refresh that ended its hold: a JWT's ` + "`" + `sub` + "`" + `, or else the kind of token."
+  actor: String
 }
 
 "What an event is about."
@@ -441,7 +517,7 @@ enum WorkerEventKind {
   SPEC
   "A cordon that was set, replaced or lifted, or that expired."
   CORDON
-  "An instance that came, went or changed, and changed no status; or word that a loss was meant."
+  "An instance that came, went or changed, and changed no status; or word that a loss was meant, of a new version, or that the worker was archived."
   INSTANCES
 }
 
@@ -628,6 +704,12 @@ type Query {
     offset: Int
   ): WorkerEventConnection!
 
+  "The room for apps, by protocol and traffic kind. Those that only LOST workers have are listed too, unless they are archived."
+  fleetCapacity("Count only these workers." filter: WorkerFilter): [FleetCapacity!]!
+
+  "The protocols and traffic kinds for which no worker could take an app if these were cordoned, each with the room that would go."
+  unservedWithout("The workers to be cordoned." filter: WorkerFilter!): [FleetCapacity!]!
+
   "Whether the view of the fleet can be trusted now. It answers even while the database does not."
   discoveryStatus: DiscoveryStatus!
 
@@ -651,10 +733,45 @@ type Mutation {
     reason: String!
     "When the cordon lifts by itself; without it, the cordon stays until it is lifted."
     expiresAt: DateTime
+    "Fail with ` + "`" + `CONFLICT` + "`" + ` unless this is its present cordon."
+    ifCordon: CordonCondition
   ): CordonWorkerPayload!
 
   "Lifts a worker's cordon, if it has one."
-  uncordonWorker("The worker's authority." authority: String!): UncordonWorkerPayload!
+  uncordonWorker(
+    "The worker's authority."
+    authority: String!
+    "Fail with ` + "`" + `CONFLICT` + "`" + ` unless this is its present cordon."
+    ifCordon: CordonCondition
+  ): UncordonWorkerPayload!
+
+  "Cordons up to 10,000 workers in one transaction."
+  cordonWorkers(
+    "Which. It must set a condition, and have no empty list or text."
+    filter: WorkerFilter!
+    "Why, for other operators to read: at most 1,024 characters."
+    reason: String!
+    "When the cordons lift by themselves; without it, they stay until they are lifted."
+    expiresAt: DateTime
+    "Replace the cordons of other actors too."
+    force: Boolean = false
+  ): BulkWorkersPayload!
+
+  "Lifts the cordons of up to 10,000 workers in one transaction."
+  uncordonWorkers(
+    "Which. It must set a condition, and have no empty list or text."
+    filter: WorkerFilter!
+    "Lift the cordons of other actors too."
+    force: Boolean = false
+  ): BulkWorkersPayload!
+
+  "Archives up to 10,000 LOST or TERMINATED workers in one transaction. It deletes nothing."
+  archiveWorkers(
+    "Which; all by default. It must have no empty list or text."
+    filter: WorkerFilter
+    "Only those whose status last changed at least this long ago."
+    lostForSeconds: Int!
+  ): BulkWorkersPayload!
 
   "Makes a worker TERMINATED. Only an instance that starts afterwards brings it back."
   retireWorker("The worker's authority." authority: String!): RetireWorkerPayload!
@@ -666,6 +783,20 @@ type Mutation {
     "The event, as given there."
     eventCursor: String!
   ): SkipWebhookEventPayload!
+}
+
+"The cordon that the caller has seen."
+input CordonCondition {
+  "Its ` + "`" + `createdAt` + "`" + `; null if the caller saw none."
+  createdAt: DateTime
+}
+
+"The answer to a change of many workers."
+type BulkWorkersPayload {
+  "The authorities of those that it applied to."
+  changed: [String!]!
+  "The authorities of those that were left alone, since their cordon is another actor's."
+  kept: [String!]!
 }
 
 "The result of ` + "`" + `skipWebhookEvent` + "`" + `."
@@ -778,6 +909,13 @@ type Worker implements Node {
   "It is ALIVE through direct registration alone."
   directOnly: Boolean!
 
+  "It is LOST or TERMINATED, and was archived or its row was deleted. That ends when it is ALIVE again."
+  archived: Boolean!
+  "The proxy's own version, from its bare record or else its newest instance; null if neither tells it."
+  version: String
+  "The labels of its newest instance, ordered by key. They stay when the last instance has gone."
+  labels: [WorkerLabel!]!
+
   "The host at which it is reached."
   hostname: String!
   "The port of its own API."
@@ -806,6 +944,13 @@ type Worker implements Node {
   availableSlots: Int
   "Slots in use, as Backend.AI counts them."
   occupiedSlots: Int!
+  "The apps that Backend.AI has placed on it, in order of id. An error unless ` + "`" + `discoveryStatus.attached` + "`" + `."
+  apps(
+    "How many to take: 100 by default, 1,000 at most."
+    first: Int
+    "Only apps after this ` + "`" + `id` + "`" + ` or ` + "`" + `endCursor` + "`" + `."
+    after: String
+  ): WorkerAppConnection!
 
   "The largest count of live instances in any one source."
   nodes: Int!
@@ -826,7 +971,7 @@ type Worker implements Node {
   "Its uptime, flaps and timeline over a window that ends now."
   availability("The length of the window: 366 days at most." windowSeconds: Int = 86400): WorkerAvailability!
 
-  "The latest sign of life from any instance. It lags by some seconds."
+  "The latest sign of life from any instance, or heartbeat to Backend.AI's coordinator. It lags by some seconds."
   lastSeenAt: DateTime
   "When its row was made."
   createdAt: DateTime!
@@ -854,7 +999,7 @@ type WorkerInstance {
   lastHeartbeatAt: DateTime
 }
 
-"A label on an instance."
+"A label on a worker or an instance."
 type WorkerLabel {
   "Its name."
   key: String!
@@ -870,6 +1015,8 @@ type WorkerCordon {
   createdAt: DateTime!
   "When it lifts by itself; null if it stays until it is lifted."
   expiresAt: DateTime
+  "Who set it: a JWT's ` + "`" + `sub` + "`" + `, or else the kind of token. Null if that was not recorded."
+  actor: String
 }
 
 "Something about a worker that an operator should look at."
@@ -892,6 +1039,8 @@ enum WorkerWarningCode {
   UNREACHABLE
   "It has been lost three times in ten minutes."
   FLAPPING
+  "Its port range or domain has changed, and some open apps still have the old address."
+  STRANDED_APPS
 }
 
 "A span of ports."
@@ -996,6 +1145,12 @@ input WorkerFilter {
   directOnly: Boolean
   "Whether it is LOST with nothing to say that this was meant."
   lostUnexpectedly: Boolean
+  "Labels as ` + "`" + `key=value` + "`" + `, 64 at most. It must have every key that is named, with one of the values given for that key."
+  label: [String!]
+  "Its exact ` + "`" + `version` + "`" + `."
+  version: [String!]
+  "Whether it is archived."
+  archived: Boolean
 }
 
 "One sort key."
@@ -1095,10 +1250,22 @@ func (ec *executionContext) childFields_BareRecord(ctx context.Context, field gr
 		return ec.fieldContext_BareRecord_key(ctx, field)
 	case "authority":
 		return ec.fieldContext_BareRecord_authority(ctx, field)
+	case "known":
+		return ec.fieldContext_BareRecord_known(ctx, field)
 	case "advice":
 		return ec.fieldContext_BareRecord_advice(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type BareRecord", field.Name)
+}
+
+func (ec *executionContext) childFields_BulkWorkersPayload(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "changed":
+		return ec.fieldContext_BulkWorkersPayload_changed(ctx, field)
+	case "kept":
+		return ec.fieldContext_BulkWorkersPayload_kept(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type BulkWorkersPayload", field.Name)
 }
 
 func (ec *executionContext) childFields_CordonWorkerPayload(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -1155,6 +1322,10 @@ func (ec *executionContext) childFields_DiscoveryStatus(ctx context.Context, fie
 		return ec.fieldContext_DiscoveryStatus_unexpectedlyLostWorkers(ctx, field)
 	case "terminatedWorkers":
 		return ec.fieldContext_DiscoveryStatus_terminatedWorkers(ctx, field)
+	case "archivedLostWorkers":
+		return ec.fieldContext_DiscoveryStatus_archivedLostWorkers(ctx, field)
+	case "archivedTerminatedWorkers":
+		return ec.fieldContext_DiscoveryStatus_archivedTerminatedWorkers(ctx, field)
 	case "cordonedWorkers":
 		return ec.fieldContext_DiscoveryStatus_cordonedWorkers(ctx, field)
 	case "heldWorkers":
@@ -1171,6 +1342,10 @@ func (ec *executionContext) childFields_DiscoveryStatus(ctx context.Context, fie
 		return ec.fieldContext_DiscoveryStatus_bareRecordCount(ctx, field)
 	case "migration":
 		return ec.fieldContext_DiscoveryStatus_migration(ctx, field)
+	case "attached":
+		return ec.fieldContext_DiscoveryStatus_attached(ctx, field)
+	case "lastForcedRefresh":
+		return ec.fieldContext_DiscoveryStatus_lastForcedRefresh(ctx, field)
 	case "leader":
 		return ec.fieldContext_DiscoveryStatus_leader(ctx, field)
 	case "databaseError":
@@ -1189,14 +1364,42 @@ func (ec *executionContext) childFields_DiscoveryStatus(ctx context.Context, fie
 	return nil, fmt.Errorf("no field named %q was found under type DiscoveryStatus", field.Name)
 }
 
+func (ec *executionContext) childFields_FleetCapacity(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "protocol":
+		return ec.fieldContext_FleetCapacity_protocol(ctx, field)
+	case "traffic":
+		return ec.fieldContext_FleetCapacity_traffic(ctx, field)
+	case "workers":
+		return ec.fieldContext_FleetCapacity_workers(ctx, field)
+	case "freeSlots":
+		return ec.fieldContext_FleetCapacity_freeSlots(ctx, field)
+	case "usedSlots":
+		return ec.fieldContext_FleetCapacity_usedSlots(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type FleetCapacity", field.Name)
+}
+
 func (ec *executionContext) childFields_FleetViewer(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 	switch field.Name {
 	case "role":
 		return ec.fieldContext_FleetViewer_role(ctx, field)
 	case "expiresAt":
 		return ec.fieldContext_FleetViewer_expiresAt(ctx, field)
+	case "actor":
+		return ec.fieldContext_FleetViewer_actor(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type FleetViewer", field.Name)
+}
+
+func (ec *executionContext) childFields_ForcedRefresh(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "actor":
+		return ec.fieldContext_ForcedRefresh_actor(ctx, field)
+	case "at":
+		return ec.fieldContext_ForcedRefresh_at(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type ForcedRefresh", field.Name)
 }
 
 func (ec *executionContext) childFields_PageInfo(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -1329,6 +1532,12 @@ func (ec *executionContext) childFields_Worker(ctx context.Context, field graphq
 		return ec.fieldContext_Worker_discoverySources(ctx, field)
 	case "directOnly":
 		return ec.fieldContext_Worker_directOnly(ctx, field)
+	case "archived":
+		return ec.fieldContext_Worker_archived(ctx, field)
+	case "version":
+		return ec.fieldContext_Worker_version(ctx, field)
+	case "labels":
+		return ec.fieldContext_Worker_labels(ctx, field)
 	case "hostname":
 		return ec.fieldContext_Worker_hostname(ctx, field)
 	case "apiPort":
@@ -1357,6 +1566,8 @@ func (ec *executionContext) childFields_Worker(ctx context.Context, field graphq
 		return ec.fieldContext_Worker_availableSlots(ctx, field)
 	case "occupiedSlots":
 		return ec.fieldContext_Worker_occupiedSlots(ctx, field)
+	case "apps":
+		return ec.fieldContext_Worker_apps(ctx, field)
 	case "nodes":
 		return ec.fieldContext_Worker_nodes(ctx, field)
 	case "instances":
@@ -1377,6 +1588,42 @@ func (ec *executionContext) childFields_Worker(ctx context.Context, field graphq
 		return ec.fieldContext_Worker_updatedAt(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type Worker", field.Name)
+}
+
+func (ec *executionContext) childFields_WorkerApp(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "id":
+		return ec.fieldContext_WorkerApp_id(ctx, field)
+	case "app":
+		return ec.fieldContext_WorkerApp_app(ctx, field)
+	case "kind":
+		return ec.fieldContext_WorkerApp_kind(ctx, field)
+	case "port":
+		return ec.fieldContext_WorkerApp_port(ctx, field)
+	case "subdomain":
+		return ec.fieldContext_WorkerApp_subdomain(ctx, field)
+	case "userId":
+		return ec.fieldContext_WorkerApp_userId(ctx, field)
+	case "sessionIds":
+		return ec.fieldContext_WorkerApp_sessionIds(ctx, field)
+	case "endpointId":
+		return ec.fieldContext_WorkerApp_endpointId(ctx, field)
+	case "createdAt":
+		return ec.fieldContext_WorkerApp_createdAt(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type WorkerApp", field.Name)
+}
+
+func (ec *executionContext) childFields_WorkerAppConnection(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+	switch field.Name {
+	case "count":
+		return ec.fieldContext_WorkerAppConnection_count(ctx, field)
+	case "nodes":
+		return ec.fieldContext_WorkerAppConnection_nodes(ctx, field)
+	case "pageInfo":
+		return ec.fieldContext_WorkerAppConnection_pageInfo(ctx, field)
+	}
+	return nil, fmt.Errorf("no field named %q was found under type WorkerAppConnection", field.Name)
 }
 
 func (ec *executionContext) childFields_WorkerAvailability(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
@@ -1431,6 +1678,8 @@ func (ec *executionContext) childFields_WorkerCordon(ctx context.Context, field 
 		return ec.fieldContext_WorkerCordon_createdAt(ctx, field)
 	case "expiresAt":
 		return ec.fieldContext_WorkerCordon_expiresAt(ctx, field)
+	case "actor":
+		return ec.fieldContext_WorkerCordon_actor(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type WorkerCordon", field.Name)
 }
@@ -1471,6 +1720,8 @@ func (ec *executionContext) childFields_WorkerEvent(ctx context.Context, field g
 		return ec.fieldContext_WorkerEvent_lostUnexpectedly(ctx, field)
 	case "occurredAt":
 		return ec.fieldContext_WorkerEvent_occurredAt(ctx, field)
+	case "actor":
+		return ec.fieldContext_WorkerEvent_actor(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type WorkerEvent", field.Name)
 }
@@ -1717,6 +1968,28 @@ func (ec *executionContext) childFields___Type(ctx context.Context, field graphq
 
 // region    ***************************** args.gotpl *****************************
 
+func (ec *executionContext) field_Mutation_archiveWorkers_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "filter",
+		func(ctx context.Context, v any) (*model.WorkerFilter, error) {
+			return ec.unmarshalOWorkerFilter2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerFilter(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["filter"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "lostForSeconds",
+		func(ctx context.Context, v any) (int, error) {
+			return ec.unmarshalNInt2int(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["lostForSeconds"] = arg1
+	return args, nil
+}
+
 func (ec *executionContext) field_Mutation_cordonWorker_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
@@ -1744,6 +2017,52 @@ func (ec *executionContext) field_Mutation_cordonWorker_args(ctx context.Context
 		return nil, err
 	}
 	args["expiresAt"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "ifCordon",
+		func(ctx context.Context, v any) (*model.CordonCondition, error) {
+			return ec.unmarshalOCordonCondition2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐCordonCondition(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["ifCordon"] = arg3
+	return args, nil
+}
+
+func (ec *executionContext) field_Mutation_cordonWorkers_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "filter",
+		func(ctx context.Context, v any) (model.WorkerFilter, error) {
+			return ec.unmarshalNWorkerFilter2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerFilter(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["filter"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "reason",
+		func(ctx context.Context, v any) (string, error) {
+			return ec.unmarshalNString2string(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["reason"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "expiresAt",
+		func(ctx context.Context, v any) (*time.Time, error) {
+			return ec.unmarshalODateTime2ᚖtimeᚐTime(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["expiresAt"] = arg2
+	arg3, err := graphql.ProcessArgField(ctx, rawArgs, "force",
+		func(ctx context.Context, v any) (*bool, error) {
+			return ec.unmarshalOBoolean2ᚖbool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["force"] = arg3
 	return args, nil
 }
 
@@ -1808,6 +2127,36 @@ func (ec *executionContext) field_Mutation_uncordonWorker_args(ctx context.Conte
 		return nil, err
 	}
 	args["authority"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "ifCordon",
+		func(ctx context.Context, v any) (*model.CordonCondition, error) {
+			return ec.unmarshalOCordonCondition2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐCordonCondition(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["ifCordon"] = arg1
+	return args, nil
+}
+
+func (ec *executionContext) field_Mutation_uncordonWorkers_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "filter",
+		func(ctx context.Context, v any) (model.WorkerFilter, error) {
+			return ec.unmarshalNWorkerFilter2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerFilter(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["filter"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "force",
+		func(ctx context.Context, v any) (*bool, error) {
+			return ec.unmarshalOBoolean2ᚖbool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["force"] = arg1
 	return args, nil
 }
 
@@ -1825,6 +2174,20 @@ func (ec *executionContext) field_Query___type_args(ctx context.Context, rawArgs
 	return args, nil
 }
 
+func (ec *executionContext) field_Query_fleetCapacity_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "filter",
+		func(ctx context.Context, v any) (*model.WorkerFilter, error) {
+			return ec.unmarshalOWorkerFilter2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerFilter(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["filter"] = arg0
+	return args, nil
+}
+
 func (ec *executionContext) field_Query_node_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
@@ -1836,6 +2199,20 @@ func (ec *executionContext) field_Query_node_args(ctx context.Context, rawArgs m
 		return nil, err
 	}
 	args["id"] = arg0
+	return args, nil
+}
+
+func (ec *executionContext) field_Query_unservedWithout_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "filter",
+		func(ctx context.Context, v any) (model.WorkerFilter, error) {
+			return ec.unmarshalNWorkerFilter2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerFilter(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["filter"] = arg0
 	return args, nil
 }
 
@@ -2080,6 +2457,28 @@ func (ec *executionContext) field_Subscription_workerStatusChanged_args(ctx cont
 		return nil, err
 	}
 	args["status"] = arg2
+	return args, nil
+}
+
+func (ec *executionContext) field_Worker_apps_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "first",
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["first"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "after",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["after"] = arg1
 	return args, nil
 }
 
@@ -2524,6 +2923,29 @@ func (ec *executionContext) fieldContext_BareRecord_authority(_ context.Context,
 	return graphql.NewScalarFieldContext("BareRecord", field, false, false, "String")
 }
 
+func (ec *executionContext) _BareRecord_known(ctx context.Context, field graphql.CollectedField, obj *domain.BareRecord) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_BareRecord_known(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Known, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
+			return ec.marshalNBoolean2bool(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_BareRecord_known(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("BareRecord", field, false, false, "Boolean")
+}
+
 func (ec *executionContext) _BareRecord_advice(ctx context.Context, field graphql.CollectedField, obj *domain.BareRecord) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -2545,6 +2967,52 @@ func (ec *executionContext) _BareRecord_advice(ctx context.Context, field graphq
 }
 func (ec *executionContext) fieldContext_BareRecord_advice(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("BareRecord", field, true, false, "String")
+}
+
+func (ec *executionContext) _BulkWorkersPayload_changed(ctx context.Context, field graphql.CollectedField, obj *model.BulkWorkersPayload) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_BulkWorkersPayload_changed(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Changed, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalNString2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_BulkWorkersPayload_changed(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("BulkWorkersPayload", field, false, false, "String")
+}
+
+func (ec *executionContext) _BulkWorkersPayload_kept(ctx context.Context, field graphql.CollectedField, obj *model.BulkWorkersPayload) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_BulkWorkersPayload_kept(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Kept, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalNString2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_BulkWorkersPayload_kept(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("BulkWorkersPayload", field, false, false, "String")
 }
 
 func (ec *executionContext) _CordonWorkerPayload_worker(ctx context.Context, field graphql.CollectedField, obj *model.CordonWorkerPayload) (ret graphql.Marshaler) {
@@ -2956,6 +3424,52 @@ func (ec *executionContext) fieldContext_DiscoveryStatus_terminatedWorkers(_ con
 	return graphql.NewScalarFieldContext("DiscoveryStatus", field, false, false, "Int")
 }
 
+func (ec *executionContext) _DiscoveryStatus_archivedLostWorkers(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_DiscoveryStatus_archivedLostWorkers(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.ArchivedLostWorkers, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_DiscoveryStatus_archivedLostWorkers(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("DiscoveryStatus", field, false, false, "Int")
+}
+
+func (ec *executionContext) _DiscoveryStatus_archivedTerminatedWorkers(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_DiscoveryStatus_archivedTerminatedWorkers(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.ArchivedTerminatedWorkers, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_DiscoveryStatus_archivedTerminatedWorkers(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("DiscoveryStatus", field, false, false, "Int")
+}
+
 func (ec *executionContext) _DiscoveryStatus_cordonedWorkers(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -3167,6 +3681,61 @@ func (ec *executionContext) fieldContext_DiscoveryStatus_migration(_ context.Con
 	return fc, nil
 }
 
+func (ec *executionContext) _DiscoveryStatus_attached(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_DiscoveryStatus_attached(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Attached, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
+			return ec.marshalNBoolean2bool(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_DiscoveryStatus_attached(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("DiscoveryStatus", field, false, false, "Boolean")
+}
+
+func (ec *executionContext) _DiscoveryStatus_lastForcedRefresh(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_DiscoveryStatus_lastForcedRefresh(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.LastForcedRefresh, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *model.ForcedRefresh) graphql.Marshaler {
+			return ec.marshalOForcedRefresh2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐForcedRefresh(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_DiscoveryStatus_lastForcedRefresh(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "DiscoveryStatus",
+		Field:      field,
+		IsMethod:   false,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_ForcedRefresh(ctx, field)
+		},
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _DiscoveryStatus_leader(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -3337,6 +3906,121 @@ func (ec *executionContext) fieldContext_DiscoveryStatus_serverTime(_ context.Co
 	return graphql.NewScalarFieldContext("DiscoveryStatus", field, false, false, "DateTime")
 }
 
+func (ec *executionContext) _FleetCapacity_protocol(ctx context.Context, field graphql.CollectedField, obj *model.FleetCapacity) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_FleetCapacity_protocol(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Protocol, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v domain.Protocol) graphql.Marshaler {
+			return ec.marshalNProxyProtocol2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐProtocol(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_FleetCapacity_protocol(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("FleetCapacity", field, false, false, "ProxyProtocol")
+}
+
+func (ec *executionContext) _FleetCapacity_traffic(ctx context.Context, field graphql.CollectedField, obj *model.FleetCapacity) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_FleetCapacity_traffic(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Traffic, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v domain.TrafficKind) graphql.Marshaler {
+			return ec.marshalNTrafficKind2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐTrafficKind(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_FleetCapacity_traffic(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("FleetCapacity", field, false, false, "TrafficKind")
+}
+
+func (ec *executionContext) _FleetCapacity_workers(ctx context.Context, field graphql.CollectedField, obj *model.FleetCapacity) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_FleetCapacity_workers(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Workers, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_FleetCapacity_workers(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("FleetCapacity", field, false, false, "Int")
+}
+
+func (ec *executionContext) _FleetCapacity_freeSlots(ctx context.Context, field graphql.CollectedField, obj *model.FleetCapacity) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_FleetCapacity_freeSlots(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.FreeSlots, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *int) graphql.Marshaler {
+			return ec.marshalOInt2ᚖint(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_FleetCapacity_freeSlots(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("FleetCapacity", field, false, false, "Int")
+}
+
+func (ec *executionContext) _FleetCapacity_usedSlots(ctx context.Context, field graphql.CollectedField, obj *model.FleetCapacity) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_FleetCapacity_usedSlots(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.UsedSlots, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_FleetCapacity_usedSlots(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("FleetCapacity", field, false, false, "Int")
+}
+
 func (ec *executionContext) _FleetViewer_role(ctx context.Context, field graphql.CollectedField, obj *model.FleetViewer) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -3381,6 +4065,75 @@ func (ec *executionContext) _FleetViewer_expiresAt(ctx context.Context, field gr
 }
 func (ec *executionContext) fieldContext_FleetViewer_expiresAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("FleetViewer", field, false, false, "DateTime")
+}
+
+func (ec *executionContext) _FleetViewer_actor(ctx context.Context, field graphql.CollectedField, obj *model.FleetViewer) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_FleetViewer_actor(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Actor, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_FleetViewer_actor(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("FleetViewer", field, false, false, "String")
+}
+
+func (ec *executionContext) _ForcedRefresh_actor(ctx context.Context, field graphql.CollectedField, obj *model.ForcedRefresh) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ForcedRefresh_actor(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Actor, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_ForcedRefresh_actor(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("ForcedRefresh", field, false, false, "String")
+}
+
+func (ec *executionContext) _ForcedRefresh_at(ctx context.Context, field graphql.CollectedField, obj *model.ForcedRefresh) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_ForcedRefresh_at(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.At, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v time.Time) graphql.Marshaler {
+			return ec.marshalNDateTime2timeᚐTime(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_ForcedRefresh_at(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("ForcedRefresh", field, false, false, "DateTime")
 }
 
 func (ec *executionContext) _Mutation_refreshDiscovery(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
@@ -3437,7 +4190,7 @@ func (ec *executionContext) _Mutation_cordonWorker(ctx context.Context, field gr
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().CordonWorker(ctx, fc.Args["authority"].(string), fc.Args["reason"].(string), fc.Args["expiresAt"].(*time.Time))
+			return ec.Resolvers.Mutation().CordonWorker(ctx, fc.Args["authority"].(string), fc.Args["reason"].(string), fc.Args["expiresAt"].(*time.Time), fc.Args["ifCordon"].(*model.CordonCondition))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *model.CordonWorkerPayload) graphql.Marshaler {
@@ -3481,7 +4234,7 @@ func (ec *executionContext) _Mutation_uncordonWorker(ctx context.Context, field 
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().UncordonWorker(ctx, fc.Args["authority"].(string))
+			return ec.Resolvers.Mutation().UncordonWorker(ctx, fc.Args["authority"].(string), fc.Args["ifCordon"].(*model.CordonCondition))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *model.UncordonWorkerPayload) graphql.Marshaler {
@@ -3509,6 +4262,138 @@ func (ec *executionContext) fieldContext_Mutation_uncordonWorker(ctx context.Con
 	}()
 	ctx = graphql.WithFieldContext(ctx, fc)
 	if fc.Args, err = ec.field_Mutation_uncordonWorker_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Mutation_cordonWorkers(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Mutation_cordonWorkers(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Mutation().CordonWorkers(ctx, fc.Args["filter"].(model.WorkerFilter), fc.Args["reason"].(string), fc.Args["expiresAt"].(*time.Time), fc.Args["force"].(*bool))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *model.BulkWorkersPayload) graphql.Marshaler {
+			return ec.marshalNBulkWorkersPayload2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐBulkWorkersPayload(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Mutation_cordonWorkers(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Mutation",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_BulkWorkersPayload(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Mutation_cordonWorkers_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Mutation_uncordonWorkers(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Mutation_uncordonWorkers(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Mutation().UncordonWorkers(ctx, fc.Args["filter"].(model.WorkerFilter), fc.Args["force"].(*bool))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *model.BulkWorkersPayload) graphql.Marshaler {
+			return ec.marshalNBulkWorkersPayload2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐBulkWorkersPayload(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Mutation_uncordonWorkers(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Mutation",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_BulkWorkersPayload(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Mutation_uncordonWorkers_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Mutation_archiveWorkers(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Mutation_archiveWorkers(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Mutation().ArchiveWorkers(ctx, fc.Args["filter"].(*model.WorkerFilter), fc.Args["lostForSeconds"].(int))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *model.BulkWorkersPayload) graphql.Marshaler {
+			return ec.marshalNBulkWorkersPayload2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐBulkWorkersPayload(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Mutation_archiveWorkers(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Mutation",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_BulkWorkersPayload(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Mutation_archiveWorkers_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
 		ec.Error(ctx, err)
 		return fc, err
 	}
@@ -3911,6 +4796,94 @@ func (ec *executionContext) fieldContext_Query_workerHistory(ctx context.Context
 	}()
 	ctx = graphql.WithFieldContext(ctx, fc)
 	if fc.Args, err = ec.field_Query_workerHistory_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Query_fleetCapacity(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Query_fleetCapacity(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Query().FleetCapacity(ctx, fc.Args["filter"].(*model.WorkerFilter))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []model.FleetCapacity) graphql.Marshaler {
+			return ec.marshalNFleetCapacity2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐFleetCapacityᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Query_fleetCapacity(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Query",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_FleetCapacity(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Query_fleetCapacity_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Query_unservedWithout(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Query_unservedWithout(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Query().UnservedWithout(ctx, fc.Args["filter"].(model.WorkerFilter))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []model.FleetCapacity) graphql.Marshaler {
+			return ec.marshalNFleetCapacity2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐFleetCapacityᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Query_unservedWithout(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Query",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_FleetCapacity(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Query_unservedWithout_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
 		ec.Error(ctx, err)
 		return fc, err
 	}
@@ -4991,8 +5964,8 @@ func (ec *executionContext) _Worker_cordon(ctx context.Context, field graphql.Co
 			return obj.Cordon, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v *domain.Cordon) graphql.Marshaler {
-			return ec.marshalOWorkerCordon2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐCordon(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *model.WorkerCordon) graphql.Marshaler {
+			return ec.marshalOWorkerCordon2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerCordon(ctx, selections, v)
 		},
 		true,
 		false,
@@ -5078,6 +6051,84 @@ func (ec *executionContext) _Worker_directOnly(ctx context.Context, field graphq
 }
 func (ec *executionContext) fieldContext_Worker_directOnly(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("Worker", field, true, false, "Boolean")
+}
+
+func (ec *executionContext) _Worker_archived(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Worker_archived(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Archived, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
+			return ec.marshalNBoolean2bool(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Worker_archived(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Worker", field, false, false, "Boolean")
+}
+
+func (ec *executionContext) _Worker_version(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Worker_version(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Version, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_Worker_version(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("Worker", field, false, false, "String")
+}
+
+func (ec *executionContext) _Worker_labels(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Worker_labels(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Labels(), nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []model.WorkerLabel) graphql.Marshaler {
+			return ec.marshalNWorkerLabel2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerLabelᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Worker_labels(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Worker",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_WorkerLabel(ctx, field)
+		},
+	}
+	return fc, nil
 }
 
 func (ec *executionContext) _Worker_hostname(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
@@ -5420,6 +6471,50 @@ func (ec *executionContext) fieldContext_Worker_occupiedSlots(_ context.Context,
 	return graphql.NewScalarFieldContext("Worker", field, false, false, "Int")
 }
 
+func (ec *executionContext) _Worker_apps(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Worker_apps(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Worker().Apps(ctx, obj, fc.Args["first"].(*int), fc.Args["after"].(*string))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *model.WorkerAppConnection) graphql.Marshaler {
+			return ec.marshalNWorkerAppConnection2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerAppConnection(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Worker_apps(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Worker",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_WorkerAppConnection(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Worker_apps_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _Worker_nodes(ctx context.Context, field graphql.CollectedField, obj *model.Worker) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -5630,8 +6725,8 @@ func (ec *executionContext) _Worker_lastSeenAt(ctx context.Context, field graphq
 			return obj.LastSeenAt, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v time.Time) graphql.Marshaler {
-			return ec.marshalODateTime2timeᚐTime(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *time.Time) graphql.Marshaler {
+			return ec.marshalODateTime2ᚖtimeᚐTime(ctx, selections, v)
 		},
 		true,
 		false,
@@ -5685,6 +6780,300 @@ func (ec *executionContext) _Worker_updatedAt(ctx context.Context, field graphql
 }
 func (ec *executionContext) fieldContext_Worker_updatedAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("Worker", field, false, false, "DateTime")
+}
+
+func (ec *executionContext) _WorkerApp_id(ctx context.Context, field graphql.CollectedField, obj *model.WorkerApp) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerApp_id(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.ID, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v string) graphql.Marshaler {
+			return ec.marshalNID2string(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerApp_id(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerApp", field, false, false, "ID")
+}
+
+func (ec *executionContext) _WorkerApp_app(ctx context.Context, field graphql.CollectedField, obj *model.WorkerApp) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerApp_app(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.App, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerApp_app(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerApp", field, false, false, "String")
+}
+
+func (ec *executionContext) _WorkerApp_kind(ctx context.Context, field graphql.CollectedField, obj *model.WorkerApp) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerApp_kind(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Kind, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v domain.TrafficKind) graphql.Marshaler {
+			return ec.marshalNTrafficKind2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐTrafficKind(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerApp_kind(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerApp", field, false, false, "TrafficKind")
+}
+
+func (ec *executionContext) _WorkerApp_port(ctx context.Context, field graphql.CollectedField, obj *model.WorkerApp) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerApp_port(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Port, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *int) graphql.Marshaler {
+			return ec.marshalOInt2ᚖint(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerApp_port(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerApp", field, false, false, "Int")
+}
+
+func (ec *executionContext) _WorkerApp_subdomain(ctx context.Context, field graphql.CollectedField, obj *model.WorkerApp) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerApp_subdomain(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Subdomain, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerApp_subdomain(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerApp", field, false, false, "String")
+}
+
+func (ec *executionContext) _WorkerApp_userId(ctx context.Context, field graphql.CollectedField, obj *model.WorkerApp) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerApp_userId(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.UserID, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerApp_userId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerApp", field, false, false, "String")
+}
+
+func (ec *executionContext) _WorkerApp_sessionIds(ctx context.Context, field graphql.CollectedField, obj *model.WorkerApp) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerApp_sessionIds(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.SessionIds, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []string) graphql.Marshaler {
+			return ec.marshalNString2ᚕstringᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerApp_sessionIds(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerApp", field, false, false, "String")
+}
+
+func (ec *executionContext) _WorkerApp_endpointId(ctx context.Context, field graphql.CollectedField, obj *model.WorkerApp) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerApp_endpointId(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.EndpointID, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerApp_endpointId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerApp", field, false, false, "String")
+}
+
+func (ec *executionContext) _WorkerApp_createdAt(ctx context.Context, field graphql.CollectedField, obj *model.WorkerApp) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerApp_createdAt(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.CreatedAt, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *time.Time) graphql.Marshaler {
+			return ec.marshalODateTime2ᚖtimeᚐTime(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerApp_createdAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerApp", field, false, false, "DateTime")
+}
+
+func (ec *executionContext) _WorkerAppConnection_count(ctx context.Context, field graphql.CollectedField, obj *model.WorkerAppConnection) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerAppConnection_count(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Count, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerAppConnection_count(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerAppConnection", field, false, false, "Int")
+}
+
+func (ec *executionContext) _WorkerAppConnection_nodes(ctx context.Context, field graphql.CollectedField, obj *model.WorkerAppConnection) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerAppConnection_nodes(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Nodes, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []model.WorkerApp) graphql.Marshaler {
+			return ec.marshalOWorkerApp2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerAppᚄ(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerAppConnection_nodes(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "WorkerAppConnection",
+		Field:      field,
+		IsMethod:   false,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_WorkerApp(ctx, field)
+		},
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _WorkerAppConnection_pageInfo(ctx context.Context, field graphql.CollectedField, obj *model.WorkerAppConnection) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerAppConnection_pageInfo(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.PageInfo, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v model.PageInfo) graphql.Marshaler {
+			return ec.marshalNPageInfo2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐPageInfo(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerAppConnection_pageInfo(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "WorkerAppConnection",
+		Field:      field,
+		IsMethod:   false,
+		IsResolver: false,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_PageInfo(ctx, field)
+		},
+	}
+	return fc, nil
 }
 
 func (ec *executionContext) _WorkerAvailability_from(ctx context.Context, field graphql.CollectedField, obj *model.WorkerAvailability) (ret graphql.Marshaler) {
@@ -6040,7 +7429,7 @@ func (ec *executionContext) fieldContext_WorkerConnection_eventCursor(_ context.
 	return graphql.NewScalarFieldContext("WorkerConnection", field, false, false, "String")
 }
 
-func (ec *executionContext) _WorkerCordon_reason(ctx context.Context, field graphql.CollectedField, obj *domain.Cordon) (ret graphql.Marshaler) {
+func (ec *executionContext) _WorkerCordon_reason(ctx context.Context, field graphql.CollectedField, obj *model.WorkerCordon) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -6063,7 +7452,7 @@ func (ec *executionContext) fieldContext_WorkerCordon_reason(_ context.Context, 
 	return graphql.NewScalarFieldContext("WorkerCordon", field, false, false, "String")
 }
 
-func (ec *executionContext) _WorkerCordon_createdAt(ctx context.Context, field graphql.CollectedField, obj *domain.Cordon) (ret graphql.Marshaler) {
+func (ec *executionContext) _WorkerCordon_createdAt(ctx context.Context, field graphql.CollectedField, obj *model.WorkerCordon) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -6072,7 +7461,7 @@ func (ec *executionContext) _WorkerCordon_createdAt(ctx context.Context, field g
 			return ec.fieldContext_WorkerCordon_createdAt(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			return obj.At, nil
+			return obj.CreatedAt, nil
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v time.Time) graphql.Marshaler {
@@ -6086,7 +7475,7 @@ func (ec *executionContext) fieldContext_WorkerCordon_createdAt(_ context.Contex
 	return graphql.NewScalarFieldContext("WorkerCordon", field, false, false, "DateTime")
 }
 
-func (ec *executionContext) _WorkerCordon_expiresAt(ctx context.Context, field graphql.CollectedField, obj *domain.Cordon) (ret graphql.Marshaler) {
+func (ec *executionContext) _WorkerCordon_expiresAt(ctx context.Context, field graphql.CollectedField, obj *model.WorkerCordon) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
 		ec.OperationContext,
@@ -6098,8 +7487,8 @@ func (ec *executionContext) _WorkerCordon_expiresAt(ctx context.Context, field g
 			return obj.ExpiresAt, nil
 		},
 		nil,
-		func(ctx context.Context, selections ast.SelectionSet, v time.Time) graphql.Marshaler {
-			return ec.marshalODateTime2timeᚐTime(ctx, selections, v)
+		func(ctx context.Context, selections ast.SelectionSet, v *time.Time) graphql.Marshaler {
+			return ec.marshalODateTime2ᚖtimeᚐTime(ctx, selections, v)
 		},
 		true,
 		false,
@@ -6107,6 +7496,29 @@ func (ec *executionContext) _WorkerCordon_expiresAt(ctx context.Context, field g
 }
 func (ec *executionContext) fieldContext_WorkerCordon_expiresAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("WorkerCordon", field, false, false, "DateTime")
+}
+
+func (ec *executionContext) _WorkerCordon_actor(ctx context.Context, field graphql.CollectedField, obj *model.WorkerCordon) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerCordon_actor(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Actor, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerCordon_actor(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerCordon", field, false, false, "String")
 }
 
 func (ec *executionContext) _WorkerEdge_cursor(ctx context.Context, field graphql.CollectedField, obj *model.WorkerEdge) (ret graphql.Marshaler) {
@@ -6438,6 +7850,29 @@ func (ec *executionContext) _WorkerEvent_occurredAt(ctx context.Context, field g
 }
 func (ec *executionContext) fieldContext_WorkerEvent_occurredAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	return graphql.NewScalarFieldContext("WorkerEvent", field, false, false, "DateTime")
+}
+
+func (ec *executionContext) _WorkerEvent_actor(ctx context.Context, field graphql.CollectedField, obj *model.WorkerEvent) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerEvent_actor(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Actor, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v *string) graphql.Marshaler {
+			return ec.marshalOString2ᚖstring(ctx, selections, v)
+		},
+		true,
+		false,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerEvent_actor(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerEvent", field, false, false, "String")
 }
 
 func (ec *executionContext) _WorkerEventConnection_edges(ctx context.Context, field graphql.CollectedField, obj *model.WorkerEventConnection) (ret graphql.Marshaler) {
@@ -8404,6 +9839,48 @@ func (ec *executionContext) fieldContext___Type_isOneOf(_ context.Context, field
 
 // region    **************************** input.gotpl *****************************
 
+func (ec *executionContext) unmarshalInputCordonCondition(ctx context.Context, obj any) (model.CordonCondition, error) {
+	var it model.CordonCondition
+	if obj == nil {
+		return it, nil
+	}
+
+	asMap := map[string]any{}
+	for k, v := range obj.(map[string]any) {
+		asMap[k] = v
+	}
+
+	fieldsInOrder := [...]string{"createdAt"}
+	for _, k := range fieldsInOrder {
+		v, ok := asMap[k]
+		if !ok {
+			continue
+		}
+		switch k {
+		case "createdAt":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("createdAt"))
+			data, err := ec.unmarshalODateTime2ᚖtimeᚐTime(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.CreatedAt = data
+		}
+	}
+	return it, nil
+}
+
+// UnmarshalCordonCondition unmarshals raw into the CordonCondition input type, using the
+// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
+// object that was not passed as a field argument.
+//
+// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
+// and the returned error says so.
+func UnmarshalCordonCondition(ctx context.Context, raw any) (model.CordonCondition, error) {
+	var out model.CordonCondition
+	err := graphql.UnmarshalNamedInputFromContext(ctx, "CordonCondition", raw, &out)
+	return out, err
+}
+
 func (ec *executionContext) unmarshalInputWorkerEventFilter(ctx context.Context, obj any) (model.WorkerEventFilter, error) {
 	var it model.WorkerEventFilter
 	if obj == nil {
@@ -8492,7 +9969,7 @@ func (ec *executionContext) unmarshalInputWorkerFilter(ctx context.Context, obj 
 		asMap[k] = v
 	}
 
-	fieldsInOrder := [...]string{"id", "authority", "status", "source", "protocol", "frontendMode", "traffic", "search", "cordoned", "canTakeApp", "directOnly", "lostUnexpectedly"}
+	fieldsInOrder := [...]string{"id", "authority", "status", "source", "protocol", "frontendMode", "traffic", "search", "cordoned", "canTakeApp", "directOnly", "lostUnexpectedly", "label", "version", "archived"}
 	for _, k := range fieldsInOrder {
 		v, ok := asMap[k]
 		if !ok {
@@ -8583,6 +10060,27 @@ func (ec *executionContext) unmarshalInputWorkerFilter(ctx context.Context, obj 
 				return it, err
 			}
 			it.LostUnexpectedly = data
+		case "label":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("label"))
+			data, err := ec.unmarshalOString2ᚕstringᚄ(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.Label = data
+		case "version":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("version"))
+			data, err := ec.unmarshalOString2ᚕstringᚄ(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.Version = data
+		case "archived":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("archived"))
+			data, err := ec.unmarshalOBoolean2ᚖbool(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.Archived = data
 		}
 	}
 	return it, nil
@@ -8818,8 +10316,51 @@ func (ec *executionContext) _BareRecord(ctx context.Context, sel ast.SelectionSe
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
+		case "known":
+			out.Values[i] = ec._BareRecord_known(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
 		case "advice":
 			out.Values[i] = ec._BareRecord_advice(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
+var bulkWorkersPayloadImplementors = []string{"BulkWorkersPayload"}
+
+func (ec *executionContext) _BulkWorkersPayload(ctx context.Context, sel ast.SelectionSet, obj *model.BulkWorkersPayload) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, bulkWorkersPayloadImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("BulkWorkersPayload")
+		case "changed":
+			out.Values[i] = ec._BulkWorkersPayload_changed(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "kept":
+			out.Values[i] = ec._BulkWorkersPayload_kept(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
@@ -9020,6 +10561,16 @@ func (ec *executionContext) _DiscoveryStatus(ctx context.Context, sel ast.Select
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
+		case "archivedLostWorkers":
+			out.Values[i] = ec._DiscoveryStatus_archivedLostWorkers(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "archivedTerminatedWorkers":
+			out.Values[i] = ec._DiscoveryStatus_archivedTerminatedWorkers(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
 		case "cordonedWorkers":
 			out.Values[i] = ec._DiscoveryStatus_cordonedWorkers(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -9058,6 +10609,16 @@ func (ec *executionContext) _DiscoveryStatus(ctx context.Context, sel ast.Select
 		case "migration":
 			out.Values[i] = ec._DiscoveryStatus_migration(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "attached":
+			out.Values[i] = ec._DiscoveryStatus_attached(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "lastForcedRefresh":
+			out.Values[i] = ec._DiscoveryStatus_lastForcedRefresh(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
 				out.Invalids++
 			}
 		case "leader":
@@ -9112,6 +10673,59 @@ func (ec *executionContext) _DiscoveryStatus(ctx context.Context, sel ast.Select
 	return out
 }
 
+var fleetCapacityImplementors = []string{"FleetCapacity"}
+
+func (ec *executionContext) _FleetCapacity(ctx context.Context, sel ast.SelectionSet, obj *model.FleetCapacity) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, fleetCapacityImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("FleetCapacity")
+		case "protocol":
+			out.Values[i] = ec._FleetCapacity_protocol(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "traffic":
+			out.Values[i] = ec._FleetCapacity_traffic(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "workers":
+			out.Values[i] = ec._FleetCapacity_workers(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "freeSlots":
+			out.Values[i] = ec._FleetCapacity_freeSlots(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "usedSlots":
+			out.Values[i] = ec._FleetCapacity_usedSlots(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
 var fleetViewerImplementors = []string{"FleetViewer"}
 
 func (ec *executionContext) _FleetViewer(ctx context.Context, sel ast.SelectionSet, obj *model.FleetViewer) graphql.Marshaler {
@@ -9131,6 +10745,49 @@ func (ec *executionContext) _FleetViewer(ctx context.Context, sel ast.SelectionS
 		case "expiresAt":
 			out.Values[i] = ec._FleetViewer_expiresAt(ctx, field, obj)
 			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "actor":
+			out.Values[i] = ec._FleetViewer_actor(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
+var forcedRefreshImplementors = []string{"ForcedRefresh"}
+
+func (ec *executionContext) _ForcedRefresh(ctx context.Context, sel ast.SelectionSet, obj *model.ForcedRefresh) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, forcedRefreshImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("ForcedRefresh")
+		case "actor":
+			out.Values[i] = ec._ForcedRefresh_actor(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "at":
+			out.Values[i] = ec._ForcedRefresh_at(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
 		default:
@@ -9186,6 +10843,27 @@ func (ec *executionContext) _Mutation(ctx context.Context, sel ast.SelectionSet)
 		case "uncordonWorker":
 			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
 				return ec._Mutation_uncordonWorker(ctx, field)
+			})
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "cordonWorkers":
+			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
+				return ec._Mutation_cordonWorkers(ctx, field)
+			})
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "uncordonWorkers":
+			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
+				return ec._Mutation_uncordonWorkers(ctx, field)
+			})
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "archiveWorkers":
+			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
+				return ec._Mutation_archiveWorkers(ctx, field)
 			})
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
@@ -9349,6 +11027,18 @@ func (ec *executionContext) _Query(ctx context.Context, sel ast.SelectionSet) gr
 				true, true,
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Query_workerHistory(ctx, field)
+				})
+		case "fleetCapacity":
+			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
+				true, true,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Query_fleetCapacity(ctx, field)
+				})
+		case "unservedWithout":
+			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
+				true, true,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Query_unservedWithout(ctx, field)
 				})
 		case "discoveryStatus":
 			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
@@ -9774,6 +11464,21 @@ func (ec *executionContext) _Worker(ctx context.Context, sel ast.SelectionSet, o
 			if out.Values[i] == graphql.Null {
 				atomic.AddUint32(&out.Invalids, 1)
 			}
+		case "archived":
+			out.Values[i] = ec._Worker_archived(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				atomic.AddUint32(&out.Invalids, 1)
+			}
+		case "version":
+			out.Values[i] = ec._Worker_version(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				atomic.AddUint32(&out.Invalids, 1)
+			}
+		case "labels":
+			out.Values[i] = ec._Worker_labels(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				atomic.AddUint32(&out.Invalids, 1)
+			}
 		case "hostname":
 			out.Values[i] = ec._Worker_hostname(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -9844,6 +11549,12 @@ func (ec *executionContext) _Worker(ctx context.Context, sel ast.SelectionSet, o
 			if out.Values[i] == graphql.Null {
 				atomic.AddUint32(&out.Invalids, 1)
 			}
+		case "apps":
+			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
+				true, true,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Worker_apps(ctx, field, obj)
+				})
 		case "nodes":
 			out.Values[i] = ec._Worker_nodes(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -9891,6 +11602,122 @@ func (ec *executionContext) _Worker(ctx context.Context, sel ast.SelectionSet, o
 			out.Values[i] = ec._Worker_updatedAt(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
 				atomic.AddUint32(&out.Invalids, 1)
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
+var workerAppImplementors = []string{"WorkerApp"}
+
+func (ec *executionContext) _WorkerApp(ctx context.Context, sel ast.SelectionSet, obj *model.WorkerApp) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, workerAppImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("WorkerApp")
+		case "id":
+			out.Values[i] = ec._WorkerApp_id(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "app":
+			out.Values[i] = ec._WorkerApp_app(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "kind":
+			out.Values[i] = ec._WorkerApp_kind(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "port":
+			out.Values[i] = ec._WorkerApp_port(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "subdomain":
+			out.Values[i] = ec._WorkerApp_subdomain(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "userId":
+			out.Values[i] = ec._WorkerApp_userId(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "sessionIds":
+			out.Values[i] = ec._WorkerApp_sessionIds(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "endpointId":
+			out.Values[i] = ec._WorkerApp_endpointId(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "createdAt":
+			out.Values[i] = ec._WorkerApp_createdAt(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		default:
+			panic("unknown field " + strconv.Quote(field.Name))
+		}
+	}
+	out.Dispatch(ctx)
+	if out.Invalids > 0 {
+		return graphql.Null
+	}
+
+	if n := len(deferred.Defers); n > 0 {
+		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
+		ec.ProcessDeferredGroup(deferred)
+	}
+
+	return out
+}
+
+var workerAppConnectionImplementors = []string{"WorkerAppConnection"}
+
+func (ec *executionContext) _WorkerAppConnection(ctx context.Context, sel ast.SelectionSet, obj *model.WorkerAppConnection) graphql.Marshaler {
+	fields := graphql.CollectFields(ec.OperationContext, sel, workerAppConnectionImplementors)
+
+	out := graphql.NewFieldSet(fields)
+	deferred := graphql.NewDeferredGroup(ctx)
+	for i, field := range fields {
+		switch field.Name {
+		case "__typename":
+			out.Values[i] = graphql.MarshalString("WorkerAppConnection")
+		case "count":
+			out.Values[i] = ec._WorkerAppConnection_count(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "nodes":
+			out.Values[i] = ec._WorkerAppConnection_nodes(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "pageInfo":
+			out.Values[i] = ec._WorkerAppConnection_pageInfo(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
 			}
 		default:
 			panic("unknown field " + strconv.Quote(field.Name))
@@ -10060,7 +11887,7 @@ func (ec *executionContext) _WorkerConnection(ctx context.Context, sel ast.Selec
 
 var workerCordonImplementors = []string{"WorkerCordon"}
 
-func (ec *executionContext) _WorkerCordon(ctx context.Context, sel ast.SelectionSet, obj *domain.Cordon) graphql.Marshaler {
+func (ec *executionContext) _WorkerCordon(ctx context.Context, sel ast.SelectionSet, obj *model.WorkerCordon) graphql.Marshaler {
 	fields := graphql.CollectFields(ec.OperationContext, sel, workerCordonImplementors)
 
 	out := graphql.NewFieldSet(fields)
@@ -10081,6 +11908,11 @@ func (ec *executionContext) _WorkerCordon(ctx context.Context, sel ast.Selection
 			}
 		case "expiresAt":
 			out.Values[i] = ec._WorkerCordon_expiresAt(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "actor":
+			out.Values[i] = ec._WorkerCordon_actor(ctx, field, obj)
 			if out.Values[i] == graphql.RequiredNull {
 				out.Invalids++
 			}
@@ -10208,6 +12040,11 @@ func (ec *executionContext) _WorkerEvent(ctx context.Context, sel ast.SelectionS
 		case "occurredAt":
 			out.Values[i] = ec._WorkerEvent_occurredAt(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "actor":
+			out.Values[i] = ec._WorkerEvent_actor(ctx, field, obj)
+			if out.Values[i] == graphql.RequiredNull {
 				out.Invalids++
 			}
 		default:
@@ -11095,6 +12932,14 @@ func (ec *executionContext) marshalNBoolean2bool(ctx context.Context, sel ast.Se
 	return res
 }
 
+func (ec *executionContext) marshalNBulkWorkersPayload2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐBulkWorkersPayload(ctx context.Context, sel ast.SelectionSet, v *model.BulkWorkersPayload) graphql.Marshaler {
+	if v == nil {
+		graphql.AddInvalidNullError(ctx, "BulkWorkersPayload!")
+		return graphql.Null
+	}
+	return ec._BulkWorkersPayload(ctx, sel, v)
+}
+
 func (ec *executionContext) marshalNCordonWorkerPayload2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐCordonWorkerPayload(ctx context.Context, sel ast.SelectionSet, v *model.CordonWorkerPayload) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "CordonWorkerPayload!")
@@ -11205,6 +13050,26 @@ func (ec *executionContext) marshalNDiscoveryStatus2ᚖgithubᚗcomᚋappproxy�
 		return graphql.Null
 	}
 	return ec._DiscoveryStatus(ctx, sel, v)
+}
+
+func (ec *executionContext) marshalNFleetCapacity2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐFleetCapacity(ctx context.Context, sel ast.SelectionSet, v model.FleetCapacity) graphql.Marshaler {
+	return ec._FleetCapacity(ctx, sel, &v)
+}
+
+func (ec *executionContext) marshalNFleetCapacity2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐFleetCapacityᚄ(ctx context.Context, sel ast.SelectionSet, v []model.FleetCapacity) graphql.Marshaler {
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
+		fc := graphql.GetFieldContext(ctx)
+		fc.Result = &v[i]
+		return ec.marshalNFleetCapacity2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐFleetCapacity(ctx, sel, v[i])
+	})
+
+	for _, e := range ret {
+		if e == graphql.Null {
+			return graphql.Null
+		}
+	}
+
+	return ret
 }
 
 func (ec *executionContext) unmarshalNFleetRole2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐFleetRole(ctx context.Context, v any) (model.FleetRole, error) {
@@ -11502,6 +13367,18 @@ func (ec *executionContext) marshalNWorker2ᚕgithubᚗcomᚋappproxyᚑdiscover
 	return ret
 }
 
+func (ec *executionContext) marshalNWorkerApp2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerApp(ctx context.Context, sel ast.SelectionSet, v model.WorkerApp) graphql.Marshaler {
+	return ec._WorkerApp(ctx, sel, &v)
+}
+
+func (ec *executionContext) marshalNWorkerAppConnection2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerAppConnection(ctx context.Context, sel ast.SelectionSet, v *model.WorkerAppConnection) graphql.Marshaler {
+	if v == nil {
+		graphql.AddInvalidNullError(ctx, "WorkerAppConnection!")
+		return graphql.Null
+	}
+	return ec._WorkerAppConnection(ctx, sel, v)
+}
+
 func (ec *executionContext) marshalNWorkerAvailability2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerAvailability(ctx context.Context, sel ast.SelectionSet, v *model.WorkerAvailability) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "WorkerAvailability!")
@@ -11606,6 +13483,11 @@ func (ec *executionContext) marshalNWorkerEventKind2githubᚗcomᚋappproxyᚑdi
 		graphql.AddInvalidNullFromMarshaler(ctx, "WorkerEventKind!")
 	}
 	return res
+}
+
+func (ec *executionContext) unmarshalNWorkerFilter2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerFilter(ctx context.Context, v any) (model.WorkerFilter, error) {
+	res, err := ec.unmarshalInputWorkerFilter(ctx, v)
+	return res, graphql.ErrorOnPath(ctx, err)
 }
 
 func (ec *executionContext) marshalNWorkerInstance2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerInstance(ctx context.Context, sel ast.SelectionSet, v model.WorkerInstance) graphql.Marshaler {
@@ -11928,6 +13810,14 @@ func (ec *executionContext) marshalOBoolean2ᚖbool(ctx context.Context, sel ast
 	return res
 }
 
+func (ec *executionContext) unmarshalOCordonCondition2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐCordonCondition(ctx context.Context, v any) (*model.CordonCondition, error) {
+	if v == nil {
+		return nil, nil
+	}
+	res, err := ec.unmarshalInputCordonCondition(ctx, v)
+	return &res, graphql.ErrorOnPath(ctx, err)
+}
+
 func (ec *executionContext) unmarshalODateTime2timeᚐTime(ctx context.Context, v any) (time.Time, error) {
 	res, err := model.UnmarshalDateTime(v)
 	return res, graphql.ErrorOnPath(ctx, err)
@@ -12036,6 +13926,13 @@ func (ec *executionContext) marshalODiscoverySource2ᚖgithubᚗcomᚋappproxy�
 	_ = ctx
 	res := model.MarshalDiscoverySource(*v)
 	return res
+}
+
+func (ec *executionContext) marshalOForcedRefresh2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐForcedRefresh(ctx context.Context, sel ast.SelectionSet, v *model.ForcedRefresh) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	return ec._ForcedRefresh(ctx, sel, v)
 }
 
 func (ec *executionContext) unmarshalOFrontendMode2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐFrontendModeᚄ(ctx context.Context, v any) ([]domain.FrontendMode, error) {
@@ -12373,7 +14270,26 @@ func (ec *executionContext) marshalOWorker2ᚖgithubᚗcomᚋappproxyᚑdiscover
 	return ec._Worker(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalOWorkerCordon2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋdomainᚐCordon(ctx context.Context, sel ast.SelectionSet, v *domain.Cordon) graphql.Marshaler {
+func (ec *executionContext) marshalOWorkerApp2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerAppᚄ(ctx context.Context, sel ast.SelectionSet, v []model.WorkerApp) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 1, false, func(ctx context.Context, i int) graphql.Marshaler {
+		fc := graphql.GetFieldContext(ctx)
+		fc.Result = &v[i]
+		return ec.marshalNWorkerApp2githubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerApp(ctx, sel, v[i])
+	})
+
+	for _, e := range ret {
+		if e == graphql.Null {
+			return graphql.Null
+		}
+	}
+
+	return ret
+}
+
+func (ec *executionContext) marshalOWorkerCordon2ᚖgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐWorkerCordon(ctx context.Context, sel ast.SelectionSet, v *model.WorkerCordon) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}

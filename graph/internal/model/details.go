@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/appproxy-discovery/rollcall/domain"
 )
 
@@ -12,5 +14,7 @@ type Details interface {
 	// Availability covers the window, and may cover more.
 	Availability(ctx context.Context, window time.Duration) (domain.Availability, error)
 	History(ctx context.Context, kinds []domain.EventKind, limit int) ([]domain.Event, error)
+	AppCount(ctx context.Context) (int, error)
+	Apps(ctx context.Context, after uuid.UUID, limit int) ([]domain.App, error)
 	Warnings(ctx context.Context) ([]domain.Warning, error)
 }

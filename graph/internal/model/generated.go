@@ -38,6 +38,20 @@ type BackendStatus struct {
 	Hold *DiscoveryHold `json:"hold,omitempty"`
 }
 
+// The answer to a change of many workers.
+type BulkWorkersPayload struct {
+	// The authorities of those that it applied to.
+	Changed []string `json:"changed"`
+	// The authorities of those that were left alone, since their cordon is another actor's.
+	Kept []string `json:"kept"`
+}
+
+// The cordon that the caller has seen.
+type CordonCondition struct {
+	// Its `createdAt`; null if the caller saw none.
+	CreatedAt *time.Time `json:"createdAt,omitempty"`
+}
+
 // The answer to `cordonWorker`.
 type CordonWorkerPayload struct {
 	// The worker, now cordoned.
@@ -82,10 +96,14 @@ type DiscoveryStatus struct {
 	AliveWorkers int `json:"aliveWorkers"`
 	// How many workers are LOST.
 	LostWorkers int `json:"lostWorkers"`
-	// How many of those are `lostUnexpectedly`.
+	// How many of those are `lostUnexpectedly` and not archived.
 	UnexpectedlyLostWorkers int `json:"unexpectedlyLostWorkers"`
 	// How many workers are TERMINATED.
 	TerminatedWorkers int `json:"terminatedWorkers"`
+	// How many of the LOST workers are archived.
+	ArchivedLostWorkers int `json:"archivedLostWorkers"`
+	// How many of the TERMINATED workers are archived.
+	ArchivedTerminatedWorkers int `json:"archivedTerminatedWorkers"`
 	// How many workers are cordoned.
 	CordonedWorkers int `json:"cordonedWorkers"`
 	// Workers that are missing or silent but keep their status, because the registry is in doubt or most of the fleet fell silent together.
@@ -96,12 +114,16 @@ type DiscoveryStatus struct {
 	RejectedRecords []RejectedRecord `json:"rejectedRecords"`
 	// How many records cannot be used.
 	RejectedRecordCount int `json:"rejectedRecordCount"`
-	// Up to 1,000 records that carry no spec. They are no fault, and change nothing.
+	// Up to 1,000 records that carry no spec. They are no fault, and tell only a version.
 	BareRecords []domain.BareRecord `json:"bareRecords"`
 	// How many records carry no spec.
 	BareRecordCount int `json:"bareRecordCount"`
 	// How far the fleet has moved from direct registration to discovery.
 	Migration DiscoveryMigration `json:"migration"`
+	// Whether the database is Backend.AI's, without which apps are unknown.
+	Attached bool `json:"attached"`
+	// The latest forced refresh, if there was one.
+	LastForcedRefresh *ForcedRefresh `json:"lastForcedRefresh,omitempty"`
 	// Whether the answering coordinator leads discovery.
 	Leader bool `json:"leader"`
 	// Set while the database does not answer; the other fields are then the last that were known.
@@ -118,12 +140,36 @@ type DiscoveryStatus struct {
 	ServerTime time.Time `json:"serverTime"`
 }
 
+// The room for apps of one protocol and traffic kind. A worker that accepts both kinds counts in both.
+type FleetCapacity struct {
+	// The protocol.
+	Protocol domain.Protocol `json:"protocol"`
+	// The traffic kind.
+	Traffic domain.TrafficKind `json:"traffic"`
+	// Workers that are ALIVE and not cordoned.
+	Workers int `json:"workers"`
+	// Free slots on those; null means unlimited.
+	FreeSlots *int `json:"freeSlots,omitempty"`
+	// Slots in use on all ALIVE workers, cordoned or not.
+	UsedSlots int `json:"usedSlots"`
+}
+
 // What the caller's token allows.
 type FleetViewer struct {
 	// What the caller may do.
 	Role FleetRole `json:"role"`
 	// When the token expires, and its subscriptions end; null if it never does.
 	ExpiresAt *time.Time `json:"expiresAt,omitempty"`
+	// The name under which the caller's changes are recorded.
+	Actor *string `json:"actor,omitempty"`
+}
+
+// A call of `refreshDiscovery` with `force`.
+type ForcedRefresh struct {
+	// Who called: a JWT's `sub`, or else the kind of token.
+	Actor *string `json:"actor,omitempty"`
+	// When the leader began it.
+	At time.Time `json:"at"`
 }
 
 // Where a page lies in its list.
@@ -200,6 +246,38 @@ type WebhookError struct {
 	Since time.Time `json:"since"`
 }
 
+// An open app or a model service: a circuit, in Backend.AI's words.
+type WorkerApp struct {
+	// The circuit's UUID.
+	ID string `json:"id"`
+	// Its name, such as `jupyter`.
+	App *string `json:"app,omitempty"`
+	// Whether a person uses it, or it is a model service.
+	Kind domain.TrafficKind `json:"kind"`
+	// Its port on a worker in `PORT` mode.
+	Port *int `json:"port,omitempty"`
+	// Its name under the domain of a worker in `WILDCARD_DOMAIN` mode.
+	Subdomain *string `json:"subdomain,omitempty"`
+	// The UUID of its owner. Names are only in Backend.AI's manager.
+	UserID *string `json:"userId,omitempty"`
+	// The UUIDs of the sessions behind it.
+	SessionIds []string `json:"sessionIds"`
+	// The UUID of its model service.
+	EndpointID *string `json:"endpointId,omitempty"`
+	// When it was opened.
+	CreatedAt *time.Time `json:"createdAt,omitempty"`
+}
+
+// A page of one worker's apps.
+type WorkerAppConnection struct {
+	// How many it has, whatever the paging. With over 5,000 apps in the fleet, this is a few seconds old.
+	Count int `json:"count"`
+	// The apps as they are now; null for a `VIEWER`.
+	Nodes []WorkerApp `json:"nodes,omitempty"`
+	// Where the page lies. It is an empty page for a `VIEWER`.
+	PageInfo PageInfo `json:"pageInfo"`
+}
+
 // An event of any kind, with its worker.
 type WorkerChangedPayload struct {
 	// Pass as `after` to resume from here.
@@ -222,6 +300,18 @@ type WorkerConnection struct {
 	Count int `json:"count"`
 	// Pass to workerStatusChanged(after:) to receive exactly the changes after this answer.
 	EventCursor string `json:"eventCursor"`
+}
+
+// An operator's request that a worker get no new apps.
+type WorkerCordon struct {
+	// Why it was set.
+	Reason string `json:"reason"`
+	// When it was set.
+	CreatedAt time.Time `json:"createdAt"`
+	// When it lifts by itself; null if it stays until it is lifted.
+	ExpiresAt *time.Time `json:"expiresAt,omitempty"`
+	// Who set it: a JWT's `sub`, or else the kind of token. Null if that was not recorded.
+	Actor *string `json:"actor,omitempty"`
 }
 
 // A worker and its place in a list.
@@ -258,6 +348,8 @@ type WorkerEvent struct {
 	LostUnexpectedly bool `json:"lostUnexpectedly"`
 	// When it happened.
 	OccurredAt time.Time `json:"occurredAt"`
+	// Who cordoned, uncordoned, retired or archived the worker, or forced the refresh that ended its hold: a JWT's `sub`, or else the kind of token.
+	Actor *string `json:"actor,omitempty"`
 }
 
 // A page of the event log, read from one snapshot.
@@ -324,6 +416,12 @@ type WorkerFilter struct {
 	DirectOnly *bool `json:"directOnly,omitempty"`
 	// Whether it is LOST with nothing to say that this was meant.
 	LostUnexpectedly *bool `json:"lostUnexpectedly,omitempty"`
+	// Labels as `key=value`, 64 at most. It must have every key that is named, with one of the values given for that key.
+	Label []string `json:"label,omitempty"`
+	// Its exact `version`.
+	Version []string `json:"version,omitempty"`
+	// Whether it is archived.
+	Archived *bool `json:"archived,omitempty"`
 }
 
 // One running process that claims a worker's authority.
@@ -346,7 +444,7 @@ type WorkerInstance struct {
 	LastHeartbeatAt *time.Time `json:"lastHeartbeatAt,omitempty"`
 }
 
-// A label on an instance.
+// A label on a worker or an instance.
 type WorkerLabel struct {
 	// Its name.
 	Key string `json:"key"`
@@ -404,7 +502,7 @@ type FleetRole string
 const (
 	// Queries and subscriptions.
 	FleetRoleViewer FleetRole = "VIEWER"
-	// Mutations too.
+	// Mutations too, and the lists of apps.
 	FleetRoleOperator FleetRole = "OPERATOR"
 )
 

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/appproxy-discovery/rollcall/application"
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/graph/internal/model"
@@ -22,6 +24,13 @@ type batch struct {
 	firstWindow  atomic.Int64
 	history      memo[string, map[string][]domain.Event]
 	warnings     memo[struct{}, [][]domain.Warning]
+	appCounts    memo[struct{}, map[string]domain.AppCount]
+	apps         memo[appPage, map[string][]domain.App]
+}
+
+type appPage struct {
+	after uuid.UUID
+	limit int
 }
 
 func newBatch(coordinator *application.Coordinator, workers []domain.Worker) *batch {
@@ -34,7 +43,7 @@ func loneWorker(coordinator *application.Coordinator, worker domain.Worker) mode
 
 func (b *batch) model(index int) model.Worker {
 	worker := &b.workers[index]
-	return workerModel(worker, b.coordinator.Held(worker.Authority), member{b, index})
+	return workerModel(worker, b.coordinator.Held(worker.Authority), b.coordinator.LastSeenAt(worker), member{b, index})
 }
 
 func (b *batch) models() []model.Worker {
@@ -84,6 +93,16 @@ func (m member) Warnings(ctx context.Context) ([]domain.Warning, error) {
 		return nil, err
 	}
 	return all[m.index], nil
+}
+
+func (m member) AppCount(ctx context.Context) (int, error) {
+	all, err := m.appCounts.get(struct{}{}, func() (map[string]domain.AppCount, error) { return m.coordinator.AppCounts(ctx, m.workers) })
+	return all[m.workers[m.index].Authority].Open, err
+}
+
+func (m member) Apps(ctx context.Context, after uuid.UUID, limit int) ([]domain.App, error) {
+	all, err := m.apps.get(appPage{after, limit}, func() (map[string][]domain.App, error) { return m.coordinator.Apps(ctx, m.workers, after, limit) })
+	return all[m.workers[m.index].Authority], err
 }
 
 // memo loads once for each key, however many ask at the same time.

@@ -12,7 +12,7 @@ import (
 )
 
 func workerFilter(f model.WorkerFilter) (domain.WorkerFilter, error) {
-	if err := cmp.Or(checkList("filter.id", f.ID), checkList("filter.authority", f.Authority)); err != nil {
+	if err := cmp.Or(checkList("filter.id", f.ID), checkList("filter.authority", f.Authority), checkList("filter.version", f.Version)); err != nil {
 		return domain.WorkerFilter{}, err
 	}
 	var rowIDs []uuid.UUID
@@ -22,6 +22,14 @@ func workerFilter(f model.WorkerFilter) (domain.WorkerFilter, error) {
 			return domain.WorkerFilter{}, badWorkerID("filter.id", id)
 		}
 		rowIDs = append(rowIDs, rowID)
+	}
+	var labels []domain.Label
+	for _, text := range f.Label {
+		label, err := domain.ParseLabel("filter.label", text)
+		if err != nil {
+			return domain.WorkerFilter{}, err
+		}
+		labels = append(labels, label)
 	}
 	return domain.WorkerFilter{
 		IDs:              rowIDs,
@@ -36,6 +44,9 @@ func workerFilter(f model.WorkerFilter) (domain.WorkerFilter, error) {
 		CanTakeApp:       f.CanTakeApp,
 		DirectOnly:       f.DirectOnly,
 		LostUnexpectedly: f.LostUnexpectedly,
+		Labels:           labels,
+		Versions:         f.Version,
+		Archived:         f.Archived,
 	}, nil
 }
 

@@ -71,5 +71,6 @@ func eventModel(e domain.Event) model.WorkerEvent {
 		Note:             optional(e.Note),
 		OccurredAt:       e.At,
 		LostUnexpectedly: e.LostUnexpectedly,
+		Actor:            optional(e.Actor),
 	}
 }

@@ -21,20 +21,27 @@ func (m mutations) RefreshDiscovery(ctx context.Context, force *bool) (*model.Re
 	}, nil
 }
 
-func (m mutations) CordonWorker(ctx context.Context, authority, reason string, expiresAt *time.Time) (*model.CordonWorkerPayload, error) {
-	worker, err := m.coordinator.Cordon(ctx, authority, reason, given(expiresAt))
+func (m mutations) CordonWorker(ctx context.Context, authority, reason string, expiresAt *time.Time, ifCordon *model.CordonCondition) (*model.CordonWorkerPayload, error) {
+	worker, err := m.coordinator.CordonIf(ctx, authority, reason, given(expiresAt), setAt(ifCordon))
 	if err != nil {
 		return nil, err
 	}
 	return &model.CordonWorkerPayload{Worker: loneWorker(m.coordinator, worker)}, nil
 }
 
-func (m mutations) UncordonWorker(ctx context.Context, authority string) (*model.UncordonWorkerPayload, error) {
-	worker, err := m.coordinator.Uncordon(ctx, authority)
+func (m mutations) UncordonWorker(ctx context.Context, authority string, ifCordon *model.CordonCondition) (*model.UncordonWorkerPayload, error) {
+	worker, err := m.coordinator.UncordonIf(ctx, authority, setAt(ifCordon))
 	if err != nil {
 		return nil, err
 	}
 	return &model.UncordonWorkerPayload{Worker: loneWorker(m.coordinator, worker)}, nil
+}
+
+func setAt(condition *model.CordonCondition) *time.Time {
+	if condition == nil {
+		return nil
+	}
+	return new(given(condition.CreatedAt))
 }
 
 func (m mutations) RetireWorker(ctx context.Context, authority string) (*model.RetireWorkerPayload, error) {

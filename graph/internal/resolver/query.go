@@ -92,8 +92,8 @@ func (q queries) DiscoveryStatus(ctx context.Context) (*model.DiscoveryStatus, e
 }
 
 func (queries) Viewer(ctx context.Context) (*model.FleetViewer, error) {
-	grant, _ := ctx.Value(grantKey{}).(domain.Grant)
-	viewer := &model.FleetViewer{Role: model.FleetRoleViewer, ExpiresAt: optional(grant.ExpiresAt)}
+	grant := grantOf(ctx)
+	viewer := &model.FleetViewer{Role: model.FleetRoleViewer, ExpiresAt: optional(grant.ExpiresAt), Actor: optional(grant.Actor)}
 	if grant.Role >= domain.Operator {
 		viewer.Role = model.FleetRoleOperator
 	}

@@ -26,9 +26,14 @@ func (Root) Worker() generated.WorkerResolver               { return workerField
 
 type grantKey struct{}
 
-// WithGrant tells Query.viewer who is asking.
+// WithGrant says who is asking.
 func WithGrant(ctx context.Context, grant domain.Grant) context.Context {
-	return context.WithValue(ctx, grantKey{}, grant)
+	return context.WithValue(application.WithActor(ctx, grant.Actor), grantKey{}, grant)
+}
+
+func grantOf(ctx context.Context) domain.Grant {
+	grant, _ := ctx.Value(grantKey{}).(domain.Grant)
+	return grant
 }
 
 // optional turns the zero value into null.

@@ -7,20 +7,22 @@ import (
 
 func statusModel(s domain.DiscoveryStatus) model.DiscoveryStatus {
 	return model.DiscoveryStatus{
-		Health:                  s.Health,
-		ServiceGroup:            s.ServiceGroup,
-		Backends:                convert(s.Backends, backendModel),
-		AliveWorkers:            s.Census.Alive,
-		LostWorkers:             s.Census.Lost,
-		UnexpectedlyLostWorkers: s.Census.LostUnexpectedly,
-		TerminatedWorkers:       s.Census.Terminated,
-		CordonedWorkers:         s.Census.Cordoned,
-		HeldWorkers:             s.HeldCount,
-		HeldAuthorities:         s.Held,
-		RejectedRecords:         convert(s.Rejected, rejectedModel),
-		RejectedRecordCount:     s.RejectedCount,
-		BareRecords:             s.Bare,
-		BareRecordCount:         s.BareCount,
+		Health:                    s.Health,
+		ServiceGroup:              s.ServiceGroup,
+		Backends:                  convert(s.Backends, backendModel),
+		AliveWorkers:              s.Census.Alive,
+		LostWorkers:               s.Census.Lost,
+		UnexpectedlyLostWorkers:   s.Census.LostUnexpectedly,
+		TerminatedWorkers:         s.Census.Terminated,
+		ArchivedLostWorkers:       s.Census.ArchivedLost,
+		ArchivedTerminatedWorkers: s.Census.ArchivedTerminated,
+		CordonedWorkers:           s.Census.Cordoned,
+		HeldWorkers:               s.HeldCount,
+		HeldAuthorities:           s.Held,
+		RejectedRecords:           convert(s.Rejected, rejectedModel),
+		RejectedRecordCount:       s.RejectedCount,
+		BareRecords:               s.Bare,
+		BareRecordCount:           s.BareCount,
 		Migration: model.DiscoveryMigration{
 			Phase:                 s.DirectPhase,
 			NextPhase:             optional(s.DirectPhase.Next()),
@@ -30,16 +32,25 @@ func statusModel(s domain.DiscoveryStatus) model.DiscoveryStatus {
 			BothWorkers:           s.Census.Both,
 			MirroredWorkers:       s.Census.Mirrored,
 		},
-		Leader:        s.Leader,
-		DatabaseError: optional(s.DatabaseError),
-		WriteError:    optional(s.WriteError),
-		StaleReason:   optional(s.StaleReason),
+		Attached:          s.Attached,
+		LastForcedRefresh: forcedModel(s.Refresh),
+		Leader:            s.Leader,
+		DatabaseError:     optional(s.DatabaseError),
+		WriteError:        optional(s.WriteError),
+		StaleReason:       optional(s.StaleReason),
 		WebhookErrors: convert(s.SinkErrors, func(e domain.SinkError) model.WebhookError {
 			return model.WebhookError{Webhook: e.Sink, EventCursor: e.Event.String(), Error: e.Error, Since: e.Since}
 		}),
 		LastSyncAt: optional(s.LastSyncAt),
 		ServerTime: s.Now,
 	}
+}
+
+func forcedModel(r domain.RefreshOutcome) *model.ForcedRefresh {
+	if r.ForcedAt.IsZero() {
+		return nil
+	}
+	return &model.ForcedRefresh{Actor: optional(r.ForcedBy), At: r.ForcedAt}
 }
 
 func backendModel(b domain.BackendStatus) model.BackendStatus {

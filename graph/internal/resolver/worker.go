@@ -3,8 +3,6 @@ package resolver
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/domain"
@@ -43,7 +41,7 @@ func (workerFields) Availability(ctx context.Context, worker *model.Worker, wind
 	return &model.WorkerAvailability{AvailabilitySummary: whole.SummarySince(whole.To.Add(-window)), Whole: whole}, err
 }
 
-func workerModel(w *domain.Worker, held bool, details model.Details) model.Worker {
+func workerModel(w *domain.Worker, held bool, lastSeenAt time.Time, details model.Details) model.Worker {
 	worker := model.Worker{
 		Worker:              w,
 		Spec:                &w.Spec,
@@ -52,6 +50,8 @@ func workerModel(w *domain.Worker, held bool, details model.Details) model.Worke
 		RowID:               w.ID.String(),
 		StatusExplanation:   w.Explain(held),
 		Held:                held && w.Status == domain.Alive,
+		Version:             optional(w.Version),
+		LastSeenAt:          optional(lastSeenAt),
 		Cordoned:            w.Cordon != nil,
 		DiscoverySources:    w.Sources,
 		AppFilters:          w.AppFilters(),
@@ -59,6 +59,9 @@ func workerModel(w *domain.Worker, held bool, details model.Details) model.Worke
 		PortRange:           optional(w.Spec.PortRange),
 		WildcardDomain:      optional(w.Spec.WildcardDomain),
 		WildcardTrafficPort: optional(w.Spec.WildcardTrafficPort),
+	}
+	if c := w.Cordon; c != nil {
+		worker.Cordon = &model.WorkerCordon{Reason: c.Reason, CreatedAt: c.At, ExpiresAt: optional(c.ExpiresAt), Actor: optional(c.Actor)}
 	}
 	if slots := w.Spec.AvailableSlots(); slots != domain.UnlimitedSlots {
 		worker.AvailableSlots = &slots
@@ -71,12 +74,10 @@ func instanceModel(i domain.Instance, inUse domain.Spec) model.WorkerInstance {
 		inUse.TraefikMarkerPath = "" // an instance that announces no path does not differ in it
 	}
 	return model.WorkerInstance{
-		InstanceID: i.InstanceID,
-		Source:     i.Source,
-		Version:    optional(i.Version),
-		Labels: convert(slices.Sorted(maps.Keys(i.Labels)), func(key string) model.WorkerLabel {
-			return model.WorkerLabel{Key: key, Value: i.Labels[key]}
-		}),
+		InstanceID:        i.InstanceID,
+		Source:            i.Source,
+		Version:           optional(i.Version),
+		Labels:            model.LabelsOf(i.Labels),
 		PrometheusAddress: optional(i.PrometheusAddress),
 		DifferingFields:   i.Spec.Diff(inUse),
 		FirstSeenAt:       optional(i.FirstSeenAt),

@@ -26,6 +26,18 @@ func Secret(read reload.Read, flag, value, path string) (string, error) {
 	return text, nil
 }
 
+// Lines splits a secret that holds several, one on each line. The first is the one to use,
+// and is empty if there is none.
+func Lines(secret string) []string {
+	lines := strings.Split(secret, "\n")
+	for i := range lines {
+		if len(lines) > 1 {
+			lines[i] = strings.TrimSpace(lines[i])
+		}
+	}
+	return lines
+}
+
 // AsText returns a read that also takes files as other systems' editors save them.
 func AsText(read reload.Read) reload.Read {
 	return func(path string) ([]byte, error) {

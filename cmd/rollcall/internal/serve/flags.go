@@ -32,11 +32,13 @@ type Settings struct {
 	MaxSubscriptionsPerConnection int           `default:"100" positive:"" group:"Subscriptions" help:"Most operations at once on one WebSocket."`
 	SubscriberTimeout             time.Duration `default:"30s" group:"Subscriptions" help:"How long a subscriber may stop reading, or leave pings unanswered."`
 
-	APISecret     string   `placeholder:"SECRET" group:"Access" help:"Token for full access."`
-	APISecretFile string   `placeholder:"FILE" group:"Access" help:"File that holds the API secret."`
-	ReadToken     string   `placeholder:"SECRET" group:"Access" help:"Token for queries, subscriptions and metrics."`
-	ReadTokenFile string   `placeholder:"FILE" group:"Access" help:"File that holds the read token."`
-	AllowOrigin   []string `placeholder:"ORIGIN" group:"Access" help:"Page that may embed or call us, such as https://admin.example.com. Repeatable."`
+	APISecret         string   `placeholder:"SECRET" group:"Access" help:"Token for full access."`
+	APISecretFile     string   `placeholder:"FILE" group:"Access" help:"File that holds the API secret."`
+	OperatorToken     string   `placeholder:"SECRET" group:"Access" help:"Token for queries and changes, but not for registration or Backend.AI's routes."`
+	OperatorTokenFile string   `placeholder:"FILE" group:"Access" help:"File that holds operator tokens, one on each line."`
+	ReadToken         string   `placeholder:"SECRET" group:"Access" help:"Token for queries, subscriptions and metrics."`
+	ReadTokenFile     string   `placeholder:"FILE" group:"Access" help:"File that holds read tokens, one on each line."`
+	AllowOrigin       []string `placeholder:"ORIGIN" group:"Access" help:"Page that may embed or call us, such as https://admin.example.com. Repeatable."`
 
 	ServiceGroup       string        `default:"appproxy-worker" group:"Reconciliation" help:"Group under which workers announce."`
 	PollInterval       time.Duration `default:"10s" group:"Reconciliation" help:"Time between full listings."`
