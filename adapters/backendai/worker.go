@@ -43,6 +43,7 @@ func parse(document loose.Value) (WorkerConfig, error) {
 	p.readAddresses(worker)
 	p.readLocalURL(worker.Get("api_bind_addr"))
 	p.readFrontend(worker)
+	p.config.Record.Labels = document.Get("service_discovery").Get("extra_labels").Texts()
 	p.config.RedisURL = redisURL(document.Get("redis"))
 	p.config.APISecret = document.Get("secrets").Get("api_secret").Text()
 	p.config.CoordinatorURL = worker.Get("coordinator_endpoint").Word()

@@ -45,8 +45,8 @@ const maxReaders = 2
 
 // The roles of a route that needs no token, and of one that needs Backend.AI's secret.
 const (
-	anyone domain.Role = 0
-	secret             = domain.Operator + 1
+	anyone     domain.Role = 0
+	secretOnly             = domain.Operator + 1
 )
 
 type route struct {
@@ -59,12 +59,12 @@ type route struct {
 func (a *api) routes() []route {
 	return []route{
 		{http.MethodGet, "/api/worker", domain.Viewer, a.inTurn(a.list)},
-		{http.MethodPut, "/api/worker", secret, a.register},
+		{http.MethodPut, "/api/worker", secretOnly, a.register},
 		{http.MethodGet, "/api/worker/{id}", domain.Viewer, a.inTurn(a.get)},
-		{http.MethodPatch, "/api/worker/{id}", secret, a.heartbeat},
-		{http.MethodDelete, "/api/worker/{id}", secret, a.deregister},
+		{http.MethodPatch, "/api/worker/{id}", secretOnly, a.heartbeat},
+		{http.MethodDelete, "/api/worker/{id}", secretOnly, a.deregister},
 		// Circuits hold users' environment variables, which only their worker may see.
-		{http.MethodGet, "/api/worker/{id}/circuits", secret, a.circuits},
+		{http.MethodGet, "/api/worker/{id}/circuits", secretOnly, a.circuits},
 		{http.MethodGet, "/v1/api/worker", domain.Viewer, a.inTurn(a.listV1)},
 		{http.MethodGet, "/api/discovery/status", domain.Viewer, a.status},
 		{http.MethodPost, "/api/discovery/refresh", domain.Operator, a.refresh},
@@ -85,14 +85,14 @@ func NewHandler(coordinator *application.Coordinator, config Config) http.Handle
 	for path, allowed := range methods {
 		mux.Handle(path, onlyMethods(allowed))
 	}
-	mux.Handle("/", a.handler(route{role: secret, serve: a.passOn}))
+	mux.Handle("/", a.handler(route{role: secretOnly, serve: a.passOn}))
 	return mux
 }
 
 func (a *api) handler(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var err error
-		if route.role == secret {
+		if route.role == secretOnly {
 			err = a.Guard.AuthorizeSecret(r)
 		} else if route.role != anyone {
 			err = a.Guard.Authorize(r, route.role)

@@ -28,12 +28,16 @@ type commands struct {
 	History     operate.History   `cmd:"" group:"Clients" help:"Print past changes."`
 	Status      operate.Status    `cmd:"" group:"Clients" help:"Show whether discovery is healthy, and which records it rejects."`
 	Refresh     operate.Refresh   `cmd:"" group:"Clients" help:"List every backend now."`
-	Cordon      operate.Cordon    `cmd:"" group:"Clients" help:"Keep new apps off a worker."`
-	Uncordon    operate.Uncordon  `cmd:"" group:"Clients" help:"Lift a worker's cordon."`
+	Apps        operate.Apps      `cmd:"" group:"Clients" help:"List the apps on a worker, with their users and sessions."`
+	Cordon      operate.Cordon    `cmd:"" group:"Clients" help:"Keep new apps off workers."`
+	Drain       operate.Drain     `cmd:"" group:"Clients" help:"Cordon workers, and wait until their last app has closed."`
+	Uncordon    operate.Uncordon  `cmd:"" group:"Clients" help:"Lift workers' cordons."`
 	Retire      operate.Retire    `cmd:"" group:"Clients" help:"Make a worker TERMINATED until a new instance of it starts."`
+	Archive     operate.Archive   `cmd:"" group:"Clients" help:"Hide workers that have long been LOST or TERMINATED."`
 	Skip        operate.Skip      `cmd:"" group:"Clients" help:"Let a webhook go on without an event that it keeps refusing."`
 	Doctor      doctor.Command    `cmd:"" group:"Clients" table:"coordinator" help:"Check a deployment, preview its next sync, and explain why a worker is not ALIVE."`
 
+	Token      tokenCommand   `cmd:"" help:"Print a JWT that names its bearer and expires."`
 	Completion cli.Completion `cmd:"" help:"Print a completion script for bash, zsh or fish."`
 }
 

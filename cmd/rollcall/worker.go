@@ -65,7 +65,7 @@ func announceWorker(group *service.Group, files *cli.Files, config application.A
 // readStockConfig reads the secret, and fills the flags that were not given
 // from --backendai-config.
 func (c *workerCommand) readStockConfig(files *cli.Files, log *slog.Logger) (stock backendai.WorkerConfig, err error) {
-	if c.APISecret, err = files.AtStart().Secret("api-secret"); err != nil || c.BackendAIConfig == "" {
+	if c.APISecret, err = files.AtStart().Token("api-secret"); err != nil || c.BackendAIConfig == "" {
 		return stock, err
 	}
 	if stock, err = backendai.ReadWorkerConfig(c.BackendAIConfig); err != nil {

@@ -29,7 +29,7 @@ func (c *workerCommand) followCredentials(files *cli.Files, announcers []ports.A
 }
 
 func (c *workerCommand) readSecret(now cli.Flags) (string, error) {
-	if secret, err := now.Secret("api-secret"); secret != "" || err != nil {
+	if secret, err := now.Token("api-secret"); secret != "" || err != nil {
 		return secret, err
 	}
 	stock, err := c.readStock(now)

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"strings"
@@ -38,9 +39,10 @@ type offerFlags struct {
 func (f offerFlags) record(stock domain.Record, bridged bool) (domain.Record, error) {
 	record := stock
 	record.Authority = cmp.Or(strings.TrimSpace(f.Authority), stock.Authority)
-	record.Version, record.Stock = cli.Version(), stock.Authority != ""
+	record.Version, record.Stock = domain.AnnouncerVersionPrefix+cli.Version(), stock.Authority != ""
 	record.PrometheusAddress = cmp.Or(f.PrometheusAddress, stock.PrometheusAddress)
 	record.Labels = map[string]string{}
+	maps.Copy(record.Labels, stock.Labels)
 	for _, label := range f.Label {
 		record.Labels[label.Key] = label.Value
 	}

@@ -40,6 +40,7 @@ const (
 	Forbidden       = "FORBIDDEN"
 	BadUserInput    = "BAD_USER_INPUT"
 	NotFound        = "NOT_FOUND"
+	Conflict        = "CONFLICT"
 	CursorExpired   = "CURSOR_EXPIRED"
 	Unavailable     = "UNAVAILABLE"
 )

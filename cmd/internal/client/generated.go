@@ -11,6 +11,58 @@ import (
 	"github.com/Khan/genqlient/graphql"
 )
 
+// App includes the requested fields of the GraphQL type WorkerApp.
+// The GraphQL type's documentation follows.
+//
+// An open app or a model service: a circuit, in Backend.AI's words.
+type App struct {
+	// The circuit's UUID.
+	ID string `json:"id"`
+	// Its name, such as `jupyter`.
+	App *string `json:"app"`
+	// Whether a person uses it, or it is a model service.
+	Kind string `json:"kind"`
+	// Its port on a worker in `PORT` mode.
+	Port *int `json:"port"`
+	// Its name under the domain of a worker in `WILDCARD_DOMAIN` mode.
+	Subdomain *string `json:"subdomain"`
+	// The UUID of its owner. Names are only in Backend.AI's manager.
+	UserID *string `json:"userId"`
+	// The UUIDs of the sessions behind it.
+	SessionIDs []string `json:"sessionIds"`
+	// The UUID of its model service.
+	EndpointID *string `json:"endpointId"`
+	// When it was opened.
+	CreatedAt *time.Time `json:"createdAt"`
+}
+
+// GetID returns App.ID, and is useful for accessing the field via an interface.
+func (v *App) GetID() string { return v.ID }
+
+// GetApp returns App.App, and is useful for accessing the field via an interface.
+func (v *App) GetApp() *string { return v.App }
+
+// GetKind returns App.Kind, and is useful for accessing the field via an interface.
+func (v *App) GetKind() string { return v.Kind }
+
+// GetPort returns App.Port, and is useful for accessing the field via an interface.
+func (v *App) GetPort() *int { return v.Port }
+
+// GetSubdomain returns App.Subdomain, and is useful for accessing the field via an interface.
+func (v *App) GetSubdomain() *string { return v.Subdomain }
+
+// GetUserID returns App.UserID, and is useful for accessing the field via an interface.
+func (v *App) GetUserID() *string { return v.UserID }
+
+// GetSessionIDs returns App.SessionIDs, and is useful for accessing the field via an interface.
+func (v *App) GetSessionIDs() []string { return v.SessionIDs }
+
+// GetEndpointID returns App.EndpointID, and is useful for accessing the field via an interface.
+func (v *App) GetEndpointID() *string { return v.EndpointID }
+
+// GetCreatedAt returns App.CreatedAt, and is useful for accessing the field via an interface.
+func (v *App) GetCreatedAt() *time.Time { return v.CreatedAt }
+
 // AppFilter includes the requested fields of the GraphQL type AppFilter.
 // The GraphQL type's documentation follows.
 //
@@ -92,6 +144,23 @@ func (v *BackendHoldDiscoveryHold) GetReason() string { return v.Reason }
 // GetUntil returns BackendHoldDiscoveryHold.Until, and is useful for accessing the field via an interface.
 func (v *BackendHoldDiscoveryHold) GetUntil() time.Time { return v.Until }
 
+// Bulk includes the GraphQL fields of BulkWorkersPayload requested by the fragment Bulk.
+// The GraphQL type's documentation follows.
+//
+// The answer to a change of many workers.
+type Bulk struct {
+	// The authorities of those that it applied to.
+	Changed []string `json:"changed"`
+	// The authorities of those that were left alone, since their cordon is another actor's.
+	Kept []string `json:"kept"`
+}
+
+// GetChanged returns Bulk.Changed, and is useful for accessing the field via an interface.
+func (v *Bulk) GetChanged() []string { return v.Changed }
+
+// GetKept returns Bulk.Kept, and is useful for accessing the field via an interface.
+func (v *Bulk) GetKept() []string { return v.Kept }
+
 // Cordon includes the requested fields of the GraphQL type WorkerCordon.
 // The GraphQL type's documentation follows.
 //
@@ -103,6 +172,8 @@ type Cordon struct {
 	CreatedAt time.Time `json:"createdAt"`
 	// When it lifts by itself; null if it stays until it is lifted.
 	ExpiresAt *time.Time `json:"expiresAt"`
+	// Who set it: a JWT's `sub`, or else the kind of token. Null if that was not recorded.
+	Actor *string `json:"actor"`
 }
 
 // GetReason returns Cordon.Reason, and is useful for accessing the field via an interface.
@@ -113,6 +184,62 @@ func (v *Cordon) GetCreatedAt() time.Time { return v.CreatedAt }
 
 // GetExpiresAt returns Cordon.ExpiresAt, and is useful for accessing the field via an interface.
 func (v *Cordon) GetExpiresAt() *time.Time { return v.ExpiresAt }
+
+// GetActor returns Cordon.Actor, and is useful for accessing the field via an interface.
+func (v *Cordon) GetActor() *string { return v.Actor }
+
+// Draining includes the requested fields of the GraphQL type Worker.
+// The GraphQL type's documentation follows.
+//
+// One proxy worker of the fleet.
+type Draining struct {
+	// Its unique name.
+	Authority string `json:"authority"`
+	// An operator has asked that it get no new apps.
+	Cordoned bool `json:"cordoned"`
+	// The apps that Backend.AI has placed on it, in order of id. An error unless `discoveryStatus.attached`.
+	Apps DrainingAppsWorkerAppConnection `json:"apps"`
+}
+
+// GetAuthority returns Draining.Authority, and is useful for accessing the field via an interface.
+func (v *Draining) GetAuthority() string { return v.Authority }
+
+// GetCordoned returns Draining.Cordoned, and is useful for accessing the field via an interface.
+func (v *Draining) GetCordoned() bool { return v.Cordoned }
+
+// GetApps returns Draining.Apps, and is useful for accessing the field via an interface.
+func (v *Draining) GetApps() DrainingAppsWorkerAppConnection { return v.Apps }
+
+// DrainingAppsWorkerAppConnection includes the requested fields of the GraphQL type WorkerAppConnection.
+// The GraphQL type's documentation follows.
+//
+// A page of one worker's apps.
+type DrainingAppsWorkerAppConnection struct {
+	// How many it has, whatever the paging. With over 5,000 apps in the fleet, this is a few seconds old.
+	Count int `json:"count"`
+	// The apps as they are now; null for a `VIEWER`.
+	Nodes []DrainingAppsWorkerAppConnectionNodesWorkerApp `json:"nodes"`
+}
+
+// GetCount returns DrainingAppsWorkerAppConnection.Count, and is useful for accessing the field via an interface.
+func (v *DrainingAppsWorkerAppConnection) GetCount() int { return v.Count }
+
+// GetNodes returns DrainingAppsWorkerAppConnection.Nodes, and is useful for accessing the field via an interface.
+func (v *DrainingAppsWorkerAppConnection) GetNodes() []DrainingAppsWorkerAppConnectionNodesWorkerApp {
+	return v.Nodes
+}
+
+// DrainingAppsWorkerAppConnectionNodesWorkerApp includes the requested fields of the GraphQL type WorkerApp.
+// The GraphQL type's documentation follows.
+//
+// An open app or a model service: a circuit, in Backend.AI's words.
+type DrainingAppsWorkerAppConnectionNodesWorkerApp struct {
+	// The circuit's UUID.
+	Id string `json:"id"`
+}
+
+// GetId returns DrainingAppsWorkerAppConnectionNodesWorkerApp.Id, and is useful for accessing the field via an interface.
+func (v *DrainingAppsWorkerAppConnectionNodesWorkerApp) GetId() string { return v.Id }
 
 // Event includes the GraphQL fields of WorkerEvent requested by the fragment Event.
 // The GraphQL type's documentation follows.
@@ -143,6 +270,8 @@ type Event struct {
 	OccurredAt time.Time `json:"occurredAt"`
 	// The worker's `lostUnexpectedly` just after the event. An `INSTANCES` event tells when a loss proves to have been meant.
 	LostUnexpectedly bool `json:"lostUnexpectedly"`
+	// Who cordoned, uncordoned, retired or archived the worker, or forced the refresh that ended its hold: a JWT's `sub`, or else the kind of token.
+	Actor *string `json:"actor"`
 }
 
 // GetCursor returns Event.Cursor, and is useful for accessing the field via an interface.
@@ -180,6 +309,43 @@ func (v *Event) GetOccurredAt() time.Time { return v.OccurredAt }
 
 // GetLostUnexpectedly returns Event.LostUnexpectedly, and is useful for accessing the field via an interface.
 func (v *Event) GetLostUnexpectedly() bool { return v.LostUnexpectedly }
+
+// GetActor returns Event.Actor, and is useful for accessing the field via an interface.
+func (v *Event) GetActor() *string { return v.Actor }
+
+// Kind includes the requested fields of the GraphQL type FleetCapacity.
+// The GraphQL type's documentation follows.
+//
+// The room for apps of one protocol and traffic kind. A worker that accepts both kinds counts in both.
+type Kind struct {
+	// The protocol.
+	Protocol string `json:"protocol"`
+	// The traffic kind.
+	Traffic string `json:"traffic"`
+}
+
+// GetProtocol returns Kind.Protocol, and is useful for accessing the field via an interface.
+func (v *Kind) GetProtocol() string { return v.Protocol }
+
+// GetTraffic returns Kind.Traffic, and is useful for accessing the field via an interface.
+func (v *Kind) GetTraffic() string { return v.Traffic }
+
+// Label includes the requested fields of the GraphQL type WorkerLabel.
+// The GraphQL type's documentation follows.
+//
+// A label on a worker or an instance.
+type Label struct {
+	// Its name.
+	Key string `json:"key"`
+	// Its value.
+	Value string `json:"value"`
+}
+
+// GetKey returns Label.Key, and is useful for accessing the field via an interface.
+func (v *Label) GetKey() string { return v.Key }
+
+// GetValue returns Label.Value, and is useful for accessing the field via an interface.
+func (v *Label) GetValue() string { return v.Value }
 
 // Migration includes the requested fields of the GraphQL type DiscoveryMigration.
 // The GraphQL type's documentation follows.
@@ -297,7 +463,7 @@ type Status struct {
 	RejectedRecords []StatusRejectedRecordsRejectedRecord `json:"rejectedRecords"`
 	// How many records cannot be used.
 	RejectedRecordCount int `json:"rejectedRecordCount"`
-	// Up to 1,000 records that carry no spec. They are no fault, and change nothing.
+	// Up to 1,000 records that carry no spec. They are no fault, and tell only a version.
 	BareRecords []StatusBareRecordsBareRecord `json:"bareRecords"`
 	// How many records carry no spec.
 	BareRecordCount int `json:"bareRecordCount"`
@@ -313,12 +479,20 @@ type Status struct {
 	LastSyncAt *time.Time `json:"lastSyncAt"`
 	// The answering coordinator's clock, against which to measure the age of other times.
 	ServerTime time.Time `json:"serverTime"`
-	// How many of those are `lostUnexpectedly`.
+	// How many of those are `lostUnexpectedly` and not archived.
 	UnexpectedlyLostWorkers int `json:"unexpectedlyLostWorkers"`
 	// Set while the coordinators' own work fails or has stalled, so that the view may be out of date.
 	StaleReason *string `json:"staleReason"`
 	// The webhooks that are failing to take an event. All later events wait behind it.
 	WebhookErrors []WebhookError `json:"webhookErrors"`
+	// Whether the database is Backend.AI's, without which apps are unknown.
+	Attached bool `json:"attached"`
+	// How many of the LOST workers are archived.
+	ArchivedLostWorkers int `json:"archivedLostWorkers"`
+	// How many of the TERMINATED workers are archived.
+	ArchivedTerminatedWorkers int `json:"archivedTerminatedWorkers"`
+	// The latest forced refresh, if there was one.
+	LastForcedRefresh *StatusLastForcedRefresh `json:"lastForcedRefresh"`
 }
 
 // GetHealth returns Status.Health, and is useful for accessing the field via an interface.
@@ -384,6 +558,18 @@ func (v *Status) GetStaleReason() *string { return v.StaleReason }
 // GetWebhookErrors returns Status.WebhookErrors, and is useful for accessing the field via an interface.
 func (v *Status) GetWebhookErrors() []WebhookError { return v.WebhookErrors }
 
+// GetAttached returns Status.Attached, and is useful for accessing the field via an interface.
+func (v *Status) GetAttached() bool { return v.Attached }
+
+// GetArchivedLostWorkers returns Status.ArchivedLostWorkers, and is useful for accessing the field via an interface.
+func (v *Status) GetArchivedLostWorkers() int { return v.ArchivedLostWorkers }
+
+// GetArchivedTerminatedWorkers returns Status.ArchivedTerminatedWorkers, and is useful for accessing the field via an interface.
+func (v *Status) GetArchivedTerminatedWorkers() int { return v.ArchivedTerminatedWorkers }
+
+// GetLastForcedRefresh returns Status.LastForcedRefresh, and is useful for accessing the field via an interface.
+func (v *Status) GetLastForcedRefresh() *StatusLastForcedRefresh { return v.LastForcedRefresh }
+
 // StatusBareRecordsBareRecord includes the requested fields of the GraphQL type BareRecord.
 // The GraphQL type's documentation follows.
 //
@@ -397,6 +583,8 @@ type StatusBareRecordsBareRecord struct {
 	Authority string `json:"authority"`
 	// What to do so that the worker is discovered.
 	Advice string `json:"advice"`
+	// Its worker is in the fleet by other means, so there is nothing to do.
+	Known bool `json:"known"`
 }
 
 // GetSource returns StatusBareRecordsBareRecord.Source, and is useful for accessing the field via an interface.
@@ -410,6 +598,26 @@ func (v *StatusBareRecordsBareRecord) GetAuthority() string { return v.Authority
 
 // GetAdvice returns StatusBareRecordsBareRecord.Advice, and is useful for accessing the field via an interface.
 func (v *StatusBareRecordsBareRecord) GetAdvice() string { return v.Advice }
+
+// GetKnown returns StatusBareRecordsBareRecord.Known, and is useful for accessing the field via an interface.
+func (v *StatusBareRecordsBareRecord) GetKnown() bool { return v.Known }
+
+// StatusLastForcedRefresh includes the requested fields of the GraphQL type ForcedRefresh.
+// The GraphQL type's documentation follows.
+//
+// A call of `refreshDiscovery` with `force`.
+type StatusLastForcedRefresh struct {
+	// Who called: a JWT's `sub`, or else the kind of token.
+	Actor *string `json:"actor"`
+	// When the leader began it.
+	At time.Time `json:"at"`
+}
+
+// GetActor returns StatusLastForcedRefresh.Actor, and is useful for accessing the field via an interface.
+func (v *StatusLastForcedRefresh) GetActor() *string { return v.Actor }
+
+// GetAt returns StatusLastForcedRefresh.At, and is useful for accessing the field via an interface.
+func (v *StatusLastForcedRefresh) GetAt() time.Time { return v.At }
 
 // StatusRejectedRecordsRejectedRecord includes the requested fields of the GraphQL type RejectedRecord.
 // The GraphQL type's documentation follows.
@@ -532,7 +740,7 @@ type Worker struct {
 	Instances []WorkerInstancesWorkerInstance `json:"instances"`
 	// What an operator should look at.
 	Warnings []WorkerWarningsWorkerWarning `json:"warnings"`
-	// The latest sign of life from any instance. It lags by some seconds.
+	// The latest sign of life from any instance, or heartbeat to Backend.AI's coordinator. It lags by some seconds.
 	LastSeenAt *time.Time `json:"lastSeenAt"`
 	// When its row was made.
 	CreatedAt time.Time `json:"createdAt"`
@@ -542,6 +750,12 @@ type Worker struct {
 	// and in a clean stop these come just after the loss, so wait some seconds before you alert.
 	// It is false for a worker that was cordoned when it was lost, or was LOST before rollcall first looked.
 	LostUnexpectedly bool `json:"lostUnexpectedly"`
+	// It is LOST or TERMINATED, and was archived or its row was deleted. That ends when it is ALIVE again.
+	Archived bool `json:"archived"`
+	// The proxy's own version, from its bare record or else its newest instance; null if neither tells it.
+	Version *string `json:"version"`
+	// The labels of its newest instance, ordered by key. They stay when the last instance has gone.
+	Labels []Label `json:"labels"`
 }
 
 // GetID returns Worker.ID, and is useful for accessing the field via an interface.
@@ -649,6 +863,15 @@ func (v *Worker) GetUpdatedAt() time.Time { return v.UpdatedAt }
 // GetLostUnexpectedly returns Worker.LostUnexpectedly, and is useful for accessing the field via an interface.
 func (v *Worker) GetLostUnexpectedly() bool { return v.LostUnexpectedly }
 
+// GetArchived returns Worker.Archived, and is useful for accessing the field via an interface.
+func (v *Worker) GetArchived() bool { return v.Archived }
+
+// GetVersion returns Worker.Version, and is useful for accessing the field via an interface.
+func (v *Worker) GetVersion() *string { return v.Version }
+
+// GetLabels returns Worker.Labels, and is useful for accessing the field via an interface.
+func (v *Worker) GetLabels() []Label { return v.Labels }
+
 // Conditions that an event must all meet. A list matches any one of its values; an empty list sets no condition.
 type WorkerEventFilter struct {
 	// The exact authority of its worker.
@@ -709,6 +932,12 @@ type WorkerFilter struct {
 	DirectOnly *bool `json:"directOnly,omitempty"`
 	// Whether it is LOST with nothing to say that this was meant.
 	LostUnexpectedly *bool `json:"lostUnexpectedly,omitempty"`
+	// Labels as `key=value`, 64 at most. It must have every key that is named, with one of the values given for that key.
+	Label []string `json:"label,omitempty"`
+	// Its exact `version`.
+	Version []string `json:"version,omitempty"`
+	// Whether it is archived.
+	Archived *bool `json:"archived,omitempty"`
 }
 
 // GetId returns WorkerFilter.Id, and is useful for accessing the field via an interface.
@@ -746,6 +975,15 @@ func (v *WorkerFilter) GetDirectOnly() *bool { return v.DirectOnly }
 
 // GetLostUnexpectedly returns WorkerFilter.LostUnexpectedly, and is useful for accessing the field via an interface.
 func (v *WorkerFilter) GetLostUnexpectedly() *bool { return v.LostUnexpectedly }
+
+// GetLabel returns WorkerFilter.Label, and is useful for accessing the field via an interface.
+func (v *WorkerFilter) GetLabel() []string { return v.Label }
+
+// GetVersion returns WorkerFilter.Version, and is useful for accessing the field via an interface.
+func (v *WorkerFilter) GetVersion() []string { return v.Version }
+
+// GetArchived returns WorkerFilter.Archived, and is useful for accessing the field via an interface.
+func (v *WorkerFilter) GetArchived() *bool { return v.Archived }
 
 // WorkerInstancesWorkerInstance includes the requested fields of the GraphQL type WorkerInstance.
 // The GraphQL type's documentation follows.
@@ -791,6 +1029,38 @@ func (v *WorkerWarningsWorkerWarning) GetCode() string { return v.Code }
 // GetMessage returns WorkerWarningsWorkerWarning.Message, and is useful for accessing the field via an interface.
 func (v *WorkerWarningsWorkerWarning) GetMessage() string { return v.Message }
 
+// __archiveWorkersInput is used internally by genqlient
+type __archiveWorkersInput struct {
+	Filter  *WorkerFilter `json:"filter"`
+	Seconds int           `json:"seconds"`
+}
+
+// GetFilter returns __archiveWorkersInput.Filter, and is useful for accessing the field via an interface.
+func (v *__archiveWorkersInput) GetFilter() *WorkerFilter { return v.Filter }
+
+// GetSeconds returns __archiveWorkersInput.Seconds, and is useful for accessing the field via an interface.
+func (v *__archiveWorkersInput) GetSeconds() int { return v.Seconds }
+
+// __cordonWorkerIfInput is used internally by genqlient
+type __cordonWorkerIfInput struct {
+	Authority string     `json:"authority"`
+	Reason    string     `json:"reason"`
+	ExpiresAt *time.Time `json:"expiresAt"`
+	Seen      *time.Time `json:"seen"`
+}
+
+// GetAuthority returns __cordonWorkerIfInput.Authority, and is useful for accessing the field via an interface.
+func (v *__cordonWorkerIfInput) GetAuthority() string { return v.Authority }
+
+// GetReason returns __cordonWorkerIfInput.Reason, and is useful for accessing the field via an interface.
+func (v *__cordonWorkerIfInput) GetReason() string { return v.Reason }
+
+// GetExpiresAt returns __cordonWorkerIfInput.ExpiresAt, and is useful for accessing the field via an interface.
+func (v *__cordonWorkerIfInput) GetExpiresAt() *time.Time { return v.ExpiresAt }
+
+// GetSeen returns __cordonWorkerIfInput.Seen, and is useful for accessing the field via an interface.
+func (v *__cordonWorkerIfInput) GetSeen() *time.Time { return v.Seen }
+
 // __cordonWorkerInput is used internally by genqlient
 type __cordonWorkerInput struct {
 	Authority string     `json:"authority"`
@@ -807,6 +1077,42 @@ func (v *__cordonWorkerInput) GetReason() string { return v.Reason }
 // GetExpiresAt returns __cordonWorkerInput.ExpiresAt, and is useful for accessing the field via an interface.
 func (v *__cordonWorkerInput) GetExpiresAt() *time.Time { return v.ExpiresAt }
 
+// __cordonWorkersInput is used internally by genqlient
+type __cordonWorkersInput struct {
+	Filter    WorkerFilter `json:"filter"`
+	Reason    string       `json:"reason"`
+	ExpiresAt *time.Time   `json:"expiresAt"`
+	Force     *bool        `json:"force"`
+}
+
+// GetFilter returns __cordonWorkersInput.Filter, and is useful for accessing the field via an interface.
+func (v *__cordonWorkersInput) GetFilter() WorkerFilter { return v.Filter }
+
+// GetReason returns __cordonWorkersInput.Reason, and is useful for accessing the field via an interface.
+func (v *__cordonWorkersInput) GetReason() string { return v.Reason }
+
+// GetExpiresAt returns __cordonWorkersInput.ExpiresAt, and is useful for accessing the field via an interface.
+func (v *__cordonWorkersInput) GetExpiresAt() *time.Time { return v.ExpiresAt }
+
+// GetForce returns __cordonWorkersInput.Force, and is useful for accessing the field via an interface.
+func (v *__cordonWorkersInput) GetForce() *bool { return v.Force }
+
+// __getDrainingInput is used internally by genqlient
+type __getDrainingInput struct {
+	Authorities []string `json:"authorities"`
+}
+
+// GetAuthorities returns __getDrainingInput.Authorities, and is useful for accessing the field via an interface.
+func (v *__getDrainingInput) GetAuthorities() []string { return v.Authorities }
+
+// __getUnservedInput is used internally by genqlient
+type __getUnservedInput struct {
+	Filter WorkerFilter `json:"filter"`
+}
+
+// GetFilter returns __getUnservedInput.Filter, and is useful for accessing the field via an interface.
+func (v *__getUnservedInput) GetFilter() WorkerFilter { return v.Filter }
+
 // __getWorkerInput is used internally by genqlient
 type __getWorkerInput struct {
 	Authority string `json:"authority"`
@@ -814,6 +1120,22 @@ type __getWorkerInput struct {
 
 // GetAuthority returns __getWorkerInput.Authority, and is useful for accessing the field via an interface.
 func (v *__getWorkerInput) GetAuthority() string { return v.Authority }
+
+// __listAppsInput is used internally by genqlient
+type __listAppsInput struct {
+	Authority string  `json:"authority"`
+	First     *int    `json:"first"`
+	After     *string `json:"after"`
+}
+
+// GetAuthority returns __listAppsInput.Authority, and is useful for accessing the field via an interface.
+func (v *__listAppsInput) GetAuthority() string { return v.Authority }
+
+// GetFirst returns __listAppsInput.First, and is useful for accessing the field via an interface.
+func (v *__listAppsInput) GetFirst() *int { return v.First }
+
+// GetAfter returns __listAppsInput.After, and is useful for accessing the field via an interface.
+func (v *__listAppsInput) GetAfter() *string { return v.After }
 
 // __listEventsInput is used internally by genqlient
 type __listEventsInput struct {
@@ -883,6 +1205,18 @@ type __uncordonWorkerInput struct {
 // GetAuthority returns __uncordonWorkerInput.Authority, and is useful for accessing the field via an interface.
 func (v *__uncordonWorkerInput) GetAuthority() string { return v.Authority }
 
+// __uncordonWorkersInput is used internally by genqlient
+type __uncordonWorkersInput struct {
+	Filter WorkerFilter `json:"filter"`
+	Force  *bool        `json:"force"`
+}
+
+// GetFilter returns __uncordonWorkersInput.Filter, and is useful for accessing the field via an interface.
+func (v *__uncordonWorkersInput) GetFilter() WorkerFilter { return v.Filter }
+
+// GetForce returns __uncordonWorkersInput.Force, and is useful for accessing the field via an interface.
+func (v *__uncordonWorkersInput) GetForce() *bool { return v.Force }
+
 // __watchEventsInput is used internally by genqlient
 type __watchEventsInput struct {
 	After     string   `json:"after"`
@@ -898,6 +1232,78 @@ func (v *__watchEventsInput) GetAuthority() *string { return v.Authority }
 
 // GetKind returns __watchEventsInput.Kind, and is useful for accessing the field via an interface.
 func (v *__watchEventsInput) GetKind() []string { return v.Kind }
+
+// archiveWorkersArchiveWorkersBulkWorkersPayload includes the requested fields of the GraphQL type BulkWorkersPayload.
+// The GraphQL type's documentation follows.
+//
+// The answer to a change of many workers.
+type archiveWorkersArchiveWorkersBulkWorkersPayload struct {
+	Bulk `json:"-"`
+}
+
+// GetChanged returns archiveWorkersArchiveWorkersBulkWorkersPayload.Changed, and is useful for accessing the field via an interface.
+func (v *archiveWorkersArchiveWorkersBulkWorkersPayload) GetChanged() []string { return v.Bulk.Changed }
+
+// GetKept returns archiveWorkersArchiveWorkersBulkWorkersPayload.Kept, and is useful for accessing the field via an interface.
+func (v *archiveWorkersArchiveWorkersBulkWorkersPayload) GetKept() []string { return v.Bulk.Kept }
+
+func (v *archiveWorkersArchiveWorkersBulkWorkersPayload) UnmarshalJSON(b []byte) error {
+
+	if string(b) == "null" {
+		return nil
+	}
+
+	var firstPass struct {
+		*archiveWorkersArchiveWorkersBulkWorkersPayload
+		graphql.NoUnmarshalJSON
+	}
+	firstPass.archiveWorkersArchiveWorkersBulkWorkersPayload = v
+
+	err := json.Unmarshal(b, &firstPass)
+	if err != nil {
+		return err
+	}
+
+	err = json.Unmarshal(
+		b, &v.Bulk)
+	if err != nil {
+		return err
+	}
+	return nil
+}
+
+type __premarshalarchiveWorkersArchiveWorkersBulkWorkersPayload struct {
+	Changed []string `json:"changed"`
+
+	Kept []string `json:"kept"`
+}
+
+func (v *archiveWorkersArchiveWorkersBulkWorkersPayload) MarshalJSON() ([]byte, error) {
+	premarshaled, err := v.__premarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(premarshaled)
+}
+
+func (v *archiveWorkersArchiveWorkersBulkWorkersPayload) __premarshalJSON() (*__premarshalarchiveWorkersArchiveWorkersBulkWorkersPayload, error) {
+	var retval __premarshalarchiveWorkersArchiveWorkersBulkWorkersPayload
+
+	retval.Changed = v.Bulk.Changed
+	retval.Kept = v.Bulk.Kept
+	return &retval, nil
+}
+
+// archiveWorkersResponse is returned by archiveWorkers on success.
+type archiveWorkersResponse struct {
+	// Archives up to 10,000 LOST or TERMINATED workers in one transaction. It deletes nothing.
+	ArchiveWorkers archiveWorkersArchiveWorkersBulkWorkersPayload `json:"archiveWorkers"`
+}
+
+// GetArchiveWorkers returns archiveWorkersResponse.ArchiveWorkers, and is useful for accessing the field via an interface.
+func (v *archiveWorkersResponse) GetArchiveWorkers() archiveWorkersArchiveWorkersBulkWorkersPayload {
+	return v.ArchiveWorkers
+}
 
 // cordonWorkerCordonWorkerCordonWorkerPayload includes the requested fields of the GraphQL type CordonWorkerPayload.
 // The GraphQL type's documentation follows.
@@ -1086,6 +1492,21 @@ func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetLostUnexpectedly(
 	return v.Worker.LostUnexpectedly
 }
 
+// GetArchived returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Archived, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetArchived() bool {
+	return v.Worker.Archived
+}
+
+// GetVersion returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Version, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetVersion() *string {
+	return v.Worker.Version
+}
+
+// GetLabels returns cordonWorkerCordonWorkerCordonWorkerPayloadWorker.Labels, and is useful for accessing the field via an interface.
+func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) GetLabels() []Label {
+	return v.Worker.Labels
+}
+
 func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -1181,6 +1602,12 @@ type __premarshalcordonWorkerCordonWorkerCordonWorkerPayloadWorker struct {
 	UpdatedAt time.Time `json:"updatedAt"`
 
 	LostUnexpectedly bool `json:"lostUnexpectedly"`
+
+	Archived bool `json:"archived"`
+
+	Version *string `json:"version"`
+
+	Labels []Label `json:"labels"`
 }
 
 func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) MarshalJSON() ([]byte, error) {
@@ -1229,7 +1656,382 @@ func (v *cordonWorkerCordonWorkerCordonWorkerPayloadWorker) __premarshalJSON() (
 	retval.CreatedAt = v.Worker.CreatedAt
 	retval.UpdatedAt = v.Worker.UpdatedAt
 	retval.LostUnexpectedly = v.Worker.LostUnexpectedly
+	retval.Archived = v.Worker.Archived
+	retval.Version = v.Worker.Version
+	retval.Labels = v.Worker.Labels
 	return &retval, nil
+}
+
+// cordonWorkerIfCordonWorkerCordonWorkerPayload includes the requested fields of the GraphQL type CordonWorkerPayload.
+// The GraphQL type's documentation follows.
+//
+// The answer to `cordonWorker`.
+type cordonWorkerIfCordonWorkerCordonWorkerPayload struct {
+	// The worker, now cordoned.
+	Worker cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker `json:"worker"`
+}
+
+// GetWorker returns cordonWorkerIfCordonWorkerCordonWorkerPayload.Worker, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayload) GetWorker() cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker {
+	return v.Worker
+}
+
+// cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker includes the requested fields of the GraphQL type Worker.
+// The GraphQL type's documentation follows.
+//
+// One proxy worker of the fleet.
+type cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker struct {
+	Worker `json:"-"`
+}
+
+// GetID returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.ID, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetID() string { return v.Worker.ID }
+
+// GetRowID returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.RowID, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetRowID() string {
+	return v.Worker.RowID
+}
+
+// GetAuthority returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Authority, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetAuthority() string {
+	return v.Worker.Authority
+}
+
+// GetStatus returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Status, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetStatus() string {
+	return v.Worker.Status
+}
+
+// GetStatusChangedAt returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.StatusChangedAt, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetStatusChangedAt() *time.Time {
+	return v.Worker.StatusChangedAt
+}
+
+// GetStatusReason returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.StatusReason, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetStatusReason() *string {
+	return v.Worker.StatusReason
+}
+
+// GetStatusExplanation returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.StatusExplanation, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetStatusExplanation() string {
+	return v.Worker.StatusExplanation
+}
+
+// GetHeld returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Held, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetHeld() bool { return v.Worker.Held }
+
+// GetMirrored returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Mirrored, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetMirrored() bool {
+	return v.Worker.Mirrored
+}
+
+// GetCordoned returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Cordoned, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetCordoned() bool {
+	return v.Worker.Cordoned
+}
+
+// GetCordon returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Cordon, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetCordon() *Cordon {
+	return v.Worker.Cordon
+}
+
+// GetCanTakeApp returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.CanTakeApp, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetCanTakeApp() bool {
+	return v.Worker.CanTakeApp
+}
+
+// GetDiscoverySources returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.DiscoverySources, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetDiscoverySources() []string {
+	return v.Worker.DiscoverySources
+}
+
+// GetDirectOnly returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.DirectOnly, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetDirectOnly() bool {
+	return v.Worker.DirectOnly
+}
+
+// GetHostname returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Hostname, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetHostname() string {
+	return v.Worker.Hostname
+}
+
+// GetAPIPort returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.APIPort, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetAPIPort() int {
+	return v.Worker.APIPort
+}
+
+// GetProtocol returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Protocol, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetProtocol() string {
+	return v.Worker.Protocol
+}
+
+// GetFrontendMode returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.FrontendMode, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetFrontendMode() string {
+	return v.Worker.FrontendMode
+}
+
+// GetTLSListen returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.TLSListen, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetTLSListen() bool {
+	return v.Worker.TLSListen
+}
+
+// GetTLSAdvertised returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.TLSAdvertised, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetTLSAdvertised() bool {
+	return v.Worker.TLSAdvertised
+}
+
+// GetPortRange returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.PortRange, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetPortRange() *PortRange {
+	return v.Worker.PortRange
+}
+
+// GetWildcardDomain returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.WildcardDomain, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetWildcardDomain() *string {
+	return v.Worker.WildcardDomain
+}
+
+// GetWildcardTrafficPort returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.WildcardTrafficPort, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetWildcardTrafficPort() *int {
+	return v.Worker.WildcardTrafficPort
+}
+
+// GetAcceptedTraffics returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.AcceptedTraffics, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetAcceptedTraffics() []string {
+	return v.Worker.AcceptedTraffics
+}
+
+// GetFilteredAppsOnly returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.FilteredAppsOnly, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetFilteredAppsOnly() bool {
+	return v.Worker.FilteredAppsOnly
+}
+
+// GetAppFilters returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.AppFilters, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetAppFilters() []AppFilter {
+	return v.Worker.AppFilters
+}
+
+// GetAvailableSlots returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.AvailableSlots, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetAvailableSlots() *int {
+	return v.Worker.AvailableSlots
+}
+
+// GetOccupiedSlots returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.OccupiedSlots, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetOccupiedSlots() int {
+	return v.Worker.OccupiedSlots
+}
+
+// GetNodes returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Nodes, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetNodes() int { return v.Worker.Nodes }
+
+// GetInstances returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Instances, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetInstances() []WorkerInstancesWorkerInstance {
+	return v.Worker.Instances
+}
+
+// GetWarnings returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Warnings, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetWarnings() []WorkerWarningsWorkerWarning {
+	return v.Worker.Warnings
+}
+
+// GetLastSeenAt returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.LastSeenAt, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetLastSeenAt() *time.Time {
+	return v.Worker.LastSeenAt
+}
+
+// GetCreatedAt returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.CreatedAt, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetCreatedAt() time.Time {
+	return v.Worker.CreatedAt
+}
+
+// GetUpdatedAt returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.UpdatedAt, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetUpdatedAt() time.Time {
+	return v.Worker.UpdatedAt
+}
+
+// GetLostUnexpectedly returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.LostUnexpectedly, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetLostUnexpectedly() bool {
+	return v.Worker.LostUnexpectedly
+}
+
+// GetArchived returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Archived, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetArchived() bool {
+	return v.Worker.Archived
+}
+
+// GetVersion returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Version, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetVersion() *string {
+	return v.Worker.Version
+}
+
+// GetLabels returns cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker.Labels, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) GetLabels() []Label {
+	return v.Worker.Labels
+}
+
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) UnmarshalJSON(b []byte) error {
+
+	if string(b) == "null" {
+		return nil
+	}
+
+	var firstPass struct {
+		*cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker
+		graphql.NoUnmarshalJSON
+	}
+	firstPass.cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker = v
+
+	err := json.Unmarshal(b, &firstPass)
+	if err != nil {
+		return err
+	}
+
+	err = json.Unmarshal(
+		b, &v.Worker)
+	if err != nil {
+		return err
+	}
+	return nil
+}
+
+type __premarshalcordonWorkerIfCordonWorkerCordonWorkerPayloadWorker struct {
+	ID string `json:"id"`
+
+	RowID string `json:"rowId"`
+
+	Authority string `json:"authority"`
+
+	Status string `json:"status"`
+
+	StatusChangedAt *time.Time `json:"statusChangedAt"`
+
+	StatusReason *string `json:"statusReason"`
+
+	StatusExplanation string `json:"statusExplanation"`
+
+	Held bool `json:"held"`
+
+	Mirrored bool `json:"mirrored"`
+
+	Cordoned bool `json:"cordoned"`
+
+	Cordon *Cordon `json:"cordon"`
+
+	CanTakeApp bool `json:"canTakeApp"`
+
+	DiscoverySources []string `json:"discoverySources"`
+
+	DirectOnly bool `json:"directOnly"`
+
+	Hostname string `json:"hostname"`
+
+	APIPort int `json:"apiPort"`
+
+	Protocol string `json:"protocol"`
+
+	FrontendMode string `json:"frontendMode"`
+
+	TLSListen bool `json:"tlsListen"`
+
+	TLSAdvertised bool `json:"tlsAdvertised"`
+
+	PortRange *PortRange `json:"portRange"`
+
+	WildcardDomain *string `json:"wildcardDomain"`
+
+	WildcardTrafficPort *int `json:"wildcardTrafficPort"`
+
+	AcceptedTraffics []string `json:"acceptedTraffics"`
+
+	FilteredAppsOnly bool `json:"filteredAppsOnly"`
+
+	AppFilters []AppFilter `json:"appFilters"`
+
+	AvailableSlots *int `json:"availableSlots"`
+
+	OccupiedSlots int `json:"occupiedSlots"`
+
+	Nodes int `json:"nodes"`
+
+	Instances []WorkerInstancesWorkerInstance `json:"instances"`
+
+	Warnings []WorkerWarningsWorkerWarning `json:"warnings"`
+
+	LastSeenAt *time.Time `json:"lastSeenAt"`
+
+	CreatedAt time.Time `json:"createdAt"`
+
+	UpdatedAt time.Time `json:"updatedAt"`
+
+	LostUnexpectedly bool `json:"lostUnexpectedly"`
+
+	Archived bool `json:"archived"`
+
+	Version *string `json:"version"`
+
+	Labels []Label `json:"labels"`
+}
+
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) MarshalJSON() ([]byte, error) {
+	premarshaled, err := v.__premarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(premarshaled)
+}
+
+func (v *cordonWorkerIfCordonWorkerCordonWorkerPayloadWorker) __premarshalJSON() (*__premarshalcordonWorkerIfCordonWorkerCordonWorkerPayloadWorker, error) {
+	var retval __premarshalcordonWorkerIfCordonWorkerCordonWorkerPayloadWorker
+
+	retval.ID = v.Worker.ID
+	retval.RowID = v.Worker.RowID
+	retval.Authority = v.Worker.Authority
+	retval.Status = v.Worker.Status
+	retval.StatusChangedAt = v.Worker.StatusChangedAt
+	retval.StatusReason = v.Worker.StatusReason
+	retval.StatusExplanation = v.Worker.StatusExplanation
+	retval.Held = v.Worker.Held
+	retval.Mirrored = v.Worker.Mirrored
+	retval.Cordoned = v.Worker.Cordoned
+	retval.Cordon = v.Worker.Cordon
+	retval.CanTakeApp = v.Worker.CanTakeApp
+	retval.DiscoverySources = v.Worker.DiscoverySources
+	retval.DirectOnly = v.Worker.DirectOnly
+	retval.Hostname = v.Worker.Hostname
+	retval.APIPort = v.Worker.APIPort
+	retval.Protocol = v.Worker.Protocol
+	retval.FrontendMode = v.Worker.FrontendMode
+	retval.TLSListen = v.Worker.TLSListen
+	retval.TLSAdvertised = v.Worker.TLSAdvertised
+	retval.PortRange = v.Worker.PortRange
+	retval.WildcardDomain = v.Worker.WildcardDomain
+	retval.WildcardTrafficPort = v.Worker.WildcardTrafficPort
+	retval.AcceptedTraffics = v.Worker.AcceptedTraffics
+	retval.FilteredAppsOnly = v.Worker.FilteredAppsOnly
+	retval.AppFilters = v.Worker.AppFilters
+	retval.AvailableSlots = v.Worker.AvailableSlots
+	retval.OccupiedSlots = v.Worker.OccupiedSlots
+	retval.Nodes = v.Worker.Nodes
+	retval.Instances = v.Worker.Instances
+	retval.Warnings = v.Worker.Warnings
+	retval.LastSeenAt = v.Worker.LastSeenAt
+	retval.CreatedAt = v.Worker.CreatedAt
+	retval.UpdatedAt = v.Worker.UpdatedAt
+	retval.LostUnexpectedly = v.Worker.LostUnexpectedly
+	retval.Archived = v.Worker.Archived
+	retval.Version = v.Worker.Version
+	retval.Labels = v.Worker.Labels
+	return &retval, nil
+}
+
+// cordonWorkerIfResponse is returned by cordonWorkerIf on success.
+type cordonWorkerIfResponse struct {
+	// Keeps new apps off a worker, which stays ALIVE. It replaces any earlier cordon.
+	CordonWorker cordonWorkerIfCordonWorkerCordonWorkerPayload `json:"cordonWorker"`
+}
+
+// GetCordonWorker returns cordonWorkerIfResponse.CordonWorker, and is useful for accessing the field via an interface.
+func (v *cordonWorkerIfResponse) GetCordonWorker() cordonWorkerIfCordonWorkerCordonWorkerPayload {
+	return v.CordonWorker
 }
 
 // cordonWorkerResponse is returned by cordonWorker on success.
@@ -1242,6 +2044,125 @@ type cordonWorkerResponse struct {
 func (v *cordonWorkerResponse) GetCordonWorker() cordonWorkerCordonWorkerCordonWorkerPayload {
 	return v.CordonWorker
 }
+
+// cordonWorkersCordonWorkersBulkWorkersPayload includes the requested fields of the GraphQL type BulkWorkersPayload.
+// The GraphQL type's documentation follows.
+//
+// The answer to a change of many workers.
+type cordonWorkersCordonWorkersBulkWorkersPayload struct {
+	Bulk `json:"-"`
+}
+
+// GetChanged returns cordonWorkersCordonWorkersBulkWorkersPayload.Changed, and is useful for accessing the field via an interface.
+func (v *cordonWorkersCordonWorkersBulkWorkersPayload) GetChanged() []string { return v.Bulk.Changed }
+
+// GetKept returns cordonWorkersCordonWorkersBulkWorkersPayload.Kept, and is useful for accessing the field via an interface.
+func (v *cordonWorkersCordonWorkersBulkWorkersPayload) GetKept() []string { return v.Bulk.Kept }
+
+func (v *cordonWorkersCordonWorkersBulkWorkersPayload) UnmarshalJSON(b []byte) error {
+
+	if string(b) == "null" {
+		return nil
+	}
+
+	var firstPass struct {
+		*cordonWorkersCordonWorkersBulkWorkersPayload
+		graphql.NoUnmarshalJSON
+	}
+	firstPass.cordonWorkersCordonWorkersBulkWorkersPayload = v
+
+	err := json.Unmarshal(b, &firstPass)
+	if err != nil {
+		return err
+	}
+
+	err = json.Unmarshal(
+		b, &v.Bulk)
+	if err != nil {
+		return err
+	}
+	return nil
+}
+
+type __premarshalcordonWorkersCordonWorkersBulkWorkersPayload struct {
+	Changed []string `json:"changed"`
+
+	Kept []string `json:"kept"`
+}
+
+func (v *cordonWorkersCordonWorkersBulkWorkersPayload) MarshalJSON() ([]byte, error) {
+	premarshaled, err := v.__premarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(premarshaled)
+}
+
+func (v *cordonWorkersCordonWorkersBulkWorkersPayload) __premarshalJSON() (*__premarshalcordonWorkersCordonWorkersBulkWorkersPayload, error) {
+	var retval __premarshalcordonWorkersCordonWorkersBulkWorkersPayload
+
+	retval.Changed = v.Bulk.Changed
+	retval.Kept = v.Bulk.Kept
+	return &retval, nil
+}
+
+// cordonWorkersResponse is returned by cordonWorkers on success.
+type cordonWorkersResponse struct {
+	// Cordons up to 10,000 workers in one transaction.
+	CordonWorkers cordonWorkersCordonWorkersBulkWorkersPayload `json:"cordonWorkers"`
+}
+
+// GetCordonWorkers returns cordonWorkersResponse.CordonWorkers, and is useful for accessing the field via an interface.
+func (v *cordonWorkersResponse) GetCordonWorkers() cordonWorkersCordonWorkersBulkWorkersPayload {
+	return v.CordonWorkers
+}
+
+// getActorResponse is returned by getActor on success.
+type getActorResponse struct {
+	// What the caller's token allows, so that a page knows what to offer.
+	Viewer getActorViewerFleetViewer `json:"viewer"`
+}
+
+// GetViewer returns getActorResponse.Viewer, and is useful for accessing the field via an interface.
+func (v *getActorResponse) GetViewer() getActorViewerFleetViewer { return v.Viewer }
+
+// getActorViewerFleetViewer includes the requested fields of the GraphQL type FleetViewer.
+// The GraphQL type's documentation follows.
+//
+// What the caller's token allows.
+type getActorViewerFleetViewer struct {
+	// What the caller may do.
+	Role string `json:"role"`
+	// The name under which the caller's changes are recorded.
+	Actor *string `json:"actor"`
+}
+
+// GetRole returns getActorViewerFleetViewer.Role, and is useful for accessing the field via an interface.
+func (v *getActorViewerFleetViewer) GetRole() string { return v.Role }
+
+// GetActor returns getActorViewerFleetViewer.Actor, and is useful for accessing the field via an interface.
+func (v *getActorViewerFleetViewer) GetActor() *string { return v.Actor }
+
+// getDrainingResponse is returned by getDraining on success.
+type getDrainingResponse struct {
+	// Ordered by authority unless asked otherwise. Page by cursor or by offset: 100 by default, 1,000 at most.
+	Workers getDrainingWorkersWorkerConnection `json:"workers"`
+}
+
+// GetWorkers returns getDrainingResponse.Workers, and is useful for accessing the field via an interface.
+func (v *getDrainingResponse) GetWorkers() getDrainingWorkersWorkerConnection { return v.Workers }
+
+// getDrainingWorkersWorkerConnection includes the requested fields of the GraphQL type WorkerConnection.
+// The GraphQL type's documentation follows.
+//
+// A page of workers, read from one snapshot.
+type getDrainingWorkersWorkerConnection struct {
+	// The workers.
+	Nodes []Draining `json:"nodes"`
+}
+
+// GetNodes returns getDrainingWorkersWorkerConnection.Nodes, and is useful for accessing the field via an interface.
+func (v *getDrainingWorkersWorkerConnection) GetNodes() []Draining { return v.Nodes }
 
 // getEventCursorResponse is returned by getEventCursor on success.
 type getEventCursorResponse struct {
@@ -1341,6 +2262,22 @@ func (v *getStatusDiscoveryStatus) GetStaleReason() *string { return v.Status.St
 // GetWebhookErrors returns getStatusDiscoveryStatus.WebhookErrors, and is useful for accessing the field via an interface.
 func (v *getStatusDiscoveryStatus) GetWebhookErrors() []WebhookError { return v.Status.WebhookErrors }
 
+// GetAttached returns getStatusDiscoveryStatus.Attached, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetAttached() bool { return v.Status.Attached }
+
+// GetArchivedLostWorkers returns getStatusDiscoveryStatus.ArchivedLostWorkers, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetArchivedLostWorkers() int { return v.Status.ArchivedLostWorkers }
+
+// GetArchivedTerminatedWorkers returns getStatusDiscoveryStatus.ArchivedTerminatedWorkers, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetArchivedTerminatedWorkers() int {
+	return v.Status.ArchivedTerminatedWorkers
+}
+
+// GetLastForcedRefresh returns getStatusDiscoveryStatus.LastForcedRefresh, and is useful for accessing the field via an interface.
+func (v *getStatusDiscoveryStatus) GetLastForcedRefresh() *StatusLastForcedRefresh {
+	return v.Status.LastForcedRefresh
+}
+
 func (v *getStatusDiscoveryStatus) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -1408,6 +2345,14 @@ type __premarshalgetStatusDiscoveryStatus struct {
 	StaleReason *string `json:"staleReason"`
 
 	WebhookErrors []WebhookError `json:"webhookErrors"`
+
+	Attached bool `json:"attached"`
+
+	ArchivedLostWorkers int `json:"archivedLostWorkers"`
+
+	ArchivedTerminatedWorkers int `json:"archivedTerminatedWorkers"`
+
+	LastForcedRefresh *StatusLastForcedRefresh `json:"lastForcedRefresh"`
 }
 
 func (v *getStatusDiscoveryStatus) MarshalJSON() ([]byte, error) {
@@ -1442,6 +2387,10 @@ func (v *getStatusDiscoveryStatus) __premarshalJSON() (*__premarshalgetStatusDis
 	retval.UnexpectedlyLostWorkers = v.Status.UnexpectedlyLostWorkers
 	retval.StaleReason = v.Status.StaleReason
 	retval.WebhookErrors = v.Status.WebhookErrors
+	retval.Attached = v.Status.Attached
+	retval.ArchivedLostWorkers = v.Status.ArchivedLostWorkers
+	retval.ArchivedTerminatedWorkers = v.Status.ArchivedTerminatedWorkers
+	retval.LastForcedRefresh = v.Status.LastForcedRefresh
 	return &retval, nil
 }
 
@@ -1454,6 +2403,15 @@ type getStatusResponse struct {
 // GetDiscoveryStatus returns getStatusResponse.DiscoveryStatus, and is useful for accessing the field via an interface.
 func (v *getStatusResponse) GetDiscoveryStatus() getStatusDiscoveryStatus { return v.DiscoveryStatus }
 
+// getUnservedResponse is returned by getUnserved on success.
+type getUnservedResponse struct {
+	// The protocols and traffic kinds for which no worker could take an app if these were cordoned, each with the room that would go.
+	UnservedWithout []Kind `json:"unservedWithout"`
+}
+
+// GetUnservedWithout returns getUnservedResponse.UnservedWithout, and is useful for accessing the field via an interface.
+func (v *getUnservedResponse) GetUnservedWithout() []Kind { return v.UnservedWithout }
+
 // getWorkerResponse is returned by getWorker on success.
 type getWorkerResponse struct {
 	// One worker, by exactly one of its id and its authority; null if there is none.
@@ -1462,6 +2420,49 @@ type getWorkerResponse struct {
 
 // GetWorker returns getWorkerResponse.Worker, and is useful for accessing the field via an interface.
 func (v *getWorkerResponse) GetWorker() *Worker { return v.Worker }
+
+// listAppsResponse is returned by listApps on success.
+type listAppsResponse struct {
+	// One worker, by exactly one of its id and its authority; null if there is none.
+	Worker *listAppsWorker `json:"worker"`
+}
+
+// GetWorker returns listAppsResponse.Worker, and is useful for accessing the field via an interface.
+func (v *listAppsResponse) GetWorker() *listAppsWorker { return v.Worker }
+
+// listAppsWorker includes the requested fields of the GraphQL type Worker.
+// The GraphQL type's documentation follows.
+//
+// One proxy worker of the fleet.
+type listAppsWorker struct {
+	// The apps that Backend.AI has placed on it, in order of id. An error unless `discoveryStatus.attached`.
+	Apps listAppsWorkerAppsWorkerAppConnection `json:"apps"`
+}
+
+// GetApps returns listAppsWorker.Apps, and is useful for accessing the field via an interface.
+func (v *listAppsWorker) GetApps() listAppsWorkerAppsWorkerAppConnection { return v.Apps }
+
+// listAppsWorkerAppsWorkerAppConnection includes the requested fields of the GraphQL type WorkerAppConnection.
+// The GraphQL type's documentation follows.
+//
+// A page of one worker's apps.
+type listAppsWorkerAppsWorkerAppConnection struct {
+	// How many it has, whatever the paging. With over 5,000 apps in the fleet, this is a few seconds old.
+	Count int `json:"count"`
+	// The apps as they are now; null for a `VIEWER`.
+	Nodes []App `json:"nodes"`
+	// Where the page lies. It is an empty page for a `VIEWER`.
+	PageInfo pageInfo `json:"pageInfo"`
+}
+
+// GetCount returns listAppsWorkerAppsWorkerAppConnection.Count, and is useful for accessing the field via an interface.
+func (v *listAppsWorkerAppsWorkerAppConnection) GetCount() int { return v.Count }
+
+// GetNodes returns listAppsWorkerAppsWorkerAppConnection.Nodes, and is useful for accessing the field via an interface.
+func (v *listAppsWorkerAppsWorkerAppConnection) GetNodes() []App { return v.Nodes }
+
+// GetPageInfo returns listAppsWorkerAppsWorkerAppConnection.PageInfo, and is useful for accessing the field via an interface.
+func (v *listAppsWorkerAppsWorkerAppConnection) GetPageInfo() pageInfo { return v.PageInfo }
 
 // listEventsResponse is returned by listEvents on success.
 type listEventsResponse struct {
@@ -1741,6 +2742,21 @@ func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetLostUnexpectedly(
 	return v.Worker.LostUnexpectedly
 }
 
+// GetArchived returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Archived, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetArchived() bool {
+	return v.Worker.Archived
+}
+
+// GetVersion returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Version, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetVersion() *string {
+	return v.Worker.Version
+}
+
+// GetLabels returns retireWorkerRetireWorkerRetireWorkerPayloadWorker.Labels, and is useful for accessing the field via an interface.
+func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) GetLabels() []Label {
+	return v.Worker.Labels
+}
+
 func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -1836,6 +2852,12 @@ type __premarshalretireWorkerRetireWorkerRetireWorkerPayloadWorker struct {
 	UpdatedAt time.Time `json:"updatedAt"`
 
 	LostUnexpectedly bool `json:"lostUnexpectedly"`
+
+	Archived bool `json:"archived"`
+
+	Version *string `json:"version"`
+
+	Labels []Label `json:"labels"`
 }
 
 func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) MarshalJSON() ([]byte, error) {
@@ -1884,6 +2906,9 @@ func (v *retireWorkerRetireWorkerRetireWorkerPayloadWorker) __premarshalJSON() (
 	retval.CreatedAt = v.Worker.CreatedAt
 	retval.UpdatedAt = v.Worker.UpdatedAt
 	retval.LostUnexpectedly = v.Worker.LostUnexpectedly
+	retval.Archived = v.Worker.Archived
+	retval.Version = v.Worker.Version
+	retval.Labels = v.Worker.Labels
 	return &retval, nil
 }
 
@@ -2025,6 +3050,26 @@ func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryS
 	return v.Status.WebhookErrors
 }
 
+// GetAttached returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.Attached, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetAttached() bool {
+	return v.Status.Attached
+}
+
+// GetArchivedLostWorkers returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.ArchivedLostWorkers, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetArchivedLostWorkers() int {
+	return v.Status.ArchivedLostWorkers
+}
+
+// GetArchivedTerminatedWorkers returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.ArchivedTerminatedWorkers, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetArchivedTerminatedWorkers() int {
+	return v.Status.ArchivedTerminatedWorkers
+}
+
+// GetLastForcedRefresh returns skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus.LastForcedRefresh, and is useful for accessing the field via an interface.
+func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) GetLastForcedRefresh() *StatusLastForcedRefresh {
+	return v.Status.LastForcedRefresh
+}
+
 func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -2092,6 +3137,14 @@ type __premarshalskipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDi
 	StaleReason *string `json:"staleReason"`
 
 	WebhookErrors []WebhookError `json:"webhookErrors"`
+
+	Attached bool `json:"attached"`
+
+	ArchivedLostWorkers int `json:"archivedLostWorkers"`
+
+	ArchivedTerminatedWorkers int `json:"archivedTerminatedWorkers"`
+
+	LastForcedRefresh *StatusLastForcedRefresh `json:"lastForcedRefresh"`
 }
 
 func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryStatus) MarshalJSON() ([]byte, error) {
@@ -2126,6 +3179,10 @@ func (v *skipWebhookEventSkipWebhookEventSkipWebhookEventPayloadStatusDiscoveryS
 	retval.UnexpectedlyLostWorkers = v.Status.UnexpectedlyLostWorkers
 	retval.StaleReason = v.Status.StaleReason
 	retval.WebhookErrors = v.Status.WebhookErrors
+	retval.Attached = v.Status.Attached
+	retval.ArchivedLostWorkers = v.Status.ArchivedLostWorkers
+	retval.ArchivedTerminatedWorkers = v.Status.ArchivedTerminatedWorkers
+	retval.LastForcedRefresh = v.Status.LastForcedRefresh
 	return &retval, nil
 }
 
@@ -2335,6 +3392,21 @@ func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetLostUnexpec
 	return v.Worker.LostUnexpectedly
 }
 
+// GetArchived returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Archived, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetArchived() bool {
+	return v.Worker.Archived
+}
+
+// GetVersion returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Version, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetVersion() *string {
+	return v.Worker.Version
+}
+
+// GetLabels returns uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker.Labels, and is useful for accessing the field via an interface.
+func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) GetLabels() []Label {
+	return v.Worker.Labels
+}
+
 func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -2430,6 +3502,12 @@ type __premarshaluncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker struct 
 	UpdatedAt time.Time `json:"updatedAt"`
 
 	LostUnexpectedly bool `json:"lostUnexpectedly"`
+
+	Archived bool `json:"archived"`
+
+	Version *string `json:"version"`
+
+	Labels []Label `json:"labels"`
 }
 
 func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) MarshalJSON() ([]byte, error) {
@@ -2478,6 +3556,83 @@ func (v *uncordonWorkerUncordonWorkerUncordonWorkerPayloadWorker) __premarshalJS
 	retval.CreatedAt = v.Worker.CreatedAt
 	retval.UpdatedAt = v.Worker.UpdatedAt
 	retval.LostUnexpectedly = v.Worker.LostUnexpectedly
+	retval.Archived = v.Worker.Archived
+	retval.Version = v.Worker.Version
+	retval.Labels = v.Worker.Labels
+	return &retval, nil
+}
+
+// uncordonWorkersResponse is returned by uncordonWorkers on success.
+type uncordonWorkersResponse struct {
+	// Lifts the cordons of up to 10,000 workers in one transaction.
+	UncordonWorkers uncordonWorkersUncordonWorkersBulkWorkersPayload `json:"uncordonWorkers"`
+}
+
+// GetUncordonWorkers returns uncordonWorkersResponse.UncordonWorkers, and is useful for accessing the field via an interface.
+func (v *uncordonWorkersResponse) GetUncordonWorkers() uncordonWorkersUncordonWorkersBulkWorkersPayload {
+	return v.UncordonWorkers
+}
+
+// uncordonWorkersUncordonWorkersBulkWorkersPayload includes the requested fields of the GraphQL type BulkWorkersPayload.
+// The GraphQL type's documentation follows.
+//
+// The answer to a change of many workers.
+type uncordonWorkersUncordonWorkersBulkWorkersPayload struct {
+	Bulk `json:"-"`
+}
+
+// GetChanged returns uncordonWorkersUncordonWorkersBulkWorkersPayload.Changed, and is useful for accessing the field via an interface.
+func (v *uncordonWorkersUncordonWorkersBulkWorkersPayload) GetChanged() []string {
+	return v.Bulk.Changed
+}
+
+// GetKept returns uncordonWorkersUncordonWorkersBulkWorkersPayload.Kept, and is useful for accessing the field via an interface.
+func (v *uncordonWorkersUncordonWorkersBulkWorkersPayload) GetKept() []string { return v.Bulk.Kept }
+
+func (v *uncordonWorkersUncordonWorkersBulkWorkersPayload) UnmarshalJSON(b []byte) error {
+
+	if string(b) == "null" {
+		return nil
+	}
+
+	var firstPass struct {
+		*uncordonWorkersUncordonWorkersBulkWorkersPayload
+		graphql.NoUnmarshalJSON
+	}
+	firstPass.uncordonWorkersUncordonWorkersBulkWorkersPayload = v
+
+	err := json.Unmarshal(b, &firstPass)
+	if err != nil {
+		return err
+	}
+
+	err = json.Unmarshal(
+		b, &v.Bulk)
+	if err != nil {
+		return err
+	}
+	return nil
+}
+
+type __premarshaluncordonWorkersUncordonWorkersBulkWorkersPayload struct {
+	Changed []string `json:"changed"`
+
+	Kept []string `json:"kept"`
+}
+
+func (v *uncordonWorkersUncordonWorkersBulkWorkersPayload) MarshalJSON() ([]byte, error) {
+	premarshaled, err := v.__premarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(premarshaled)
+}
+
+func (v *uncordonWorkersUncordonWorkersBulkWorkersPayload) __premarshalJSON() (*__premarshaluncordonWorkersUncordonWorkersBulkWorkersPayload, error) {
+	var retval __premarshaluncordonWorkersUncordonWorkersBulkWorkersPayload
+
+	retval.Changed = v.Bulk.Changed
+	retval.Kept = v.Bulk.Kept
 	return &retval, nil
 }
 
@@ -2574,6 +3729,11 @@ func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetLostUn
 	return v.Event.LostUnexpectedly
 }
 
+// GetActor returns watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent.Actor, and is useful for accessing the field via an interface.
+func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) GetActor() *string {
+	return v.Event.Actor
+}
+
 func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) UnmarshalJSON(b []byte) error {
 
 	if string(b) == "null" {
@@ -2623,6 +3783,8 @@ type __premarshalwatchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent st
 	OccurredAt time.Time `json:"occurredAt"`
 
 	LostUnexpectedly bool `json:"lostUnexpectedly"`
+
+	Actor *string `json:"actor"`
 }
 
 func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) MarshalJSON() ([]byte, error) {
@@ -2648,7 +3810,48 @@ func (v *watchEventsWorkerChangedWorkerChangedPayloadEventWorkerEvent) __premars
 	retval.Note = v.Event.Note
 	retval.OccurredAt = v.Event.OccurredAt
 	retval.LostUnexpectedly = v.Event.LostUnexpectedly
+	retval.Actor = v.Event.Actor
 	return &retval, nil
+}
+
+// The mutation executed by archiveWorkers.
+const archiveWorkers_Operation = `
+mutation archiveWorkers ($filter: WorkerFilter, $seconds: Int!) {
+	archiveWorkers(filter: $filter, lostForSeconds: $seconds) {
+		... Bulk
+	}
+}
+fragment Bulk on BulkWorkersPayload {
+	changed
+	kept
+}
+`
+
+func archiveWorkers(
+	ctx_ context.Context,
+	client_ graphql.Client,
+	filter *WorkerFilter,
+	seconds int,
+) (data_ *archiveWorkersResponse, err_ error) {
+	req_ := &graphql.Request{
+		OpName: "archiveWorkers",
+		Query:  archiveWorkers_Operation,
+		Variables: &__archiveWorkersInput{
+			Filter:  filter,
+			Seconds: seconds,
+		},
+	}
+
+	data_ = &archiveWorkersResponse{}
+	resp_ := &graphql.Response{Data: data_}
+
+	err_ = client_.MakeRequest(
+		ctx_,
+		req_,
+		resp_,
+	)
+
+	return data_, err_
 }
 
 // The mutation executed by cordonWorker.
@@ -2675,6 +3878,7 @@ fragment Worker on Worker {
 		reason
 		createdAt
 		expiresAt
+		actor
 	}
 	canTakeApp
 	discoverySources
@@ -2714,6 +3918,12 @@ fragment Worker on Worker {
 	createdAt
 	updatedAt
 	lostUnexpectedly
+	archived
+	version
+	labels {
+		key
+		value
+	}
 }
 `
 
@@ -2735,6 +3945,228 @@ func cordonWorker(
 	}
 
 	data_ = &cordonWorkerResponse{}
+	resp_ := &graphql.Response{Data: data_}
+
+	err_ = client_.MakeRequest(
+		ctx_,
+		req_,
+		resp_,
+	)
+
+	return data_, err_
+}
+
+// The mutation executed by cordonWorkerIf.
+const cordonWorkerIf_Operation = `
+mutation cordonWorkerIf ($authority: String!, $reason: String!, $expiresAt: DateTime, $seen: DateTime) {
+	cordonWorker(authority: $authority, reason: $reason, expiresAt: $expiresAt, ifCordon: {createdAt:$seen}) {
+		worker {
+			... Worker
+		}
+	}
+}
+fragment Worker on Worker {
+	id
+	rowId
+	authority
+	status
+	statusChangedAt
+	statusReason
+	statusExplanation
+	held
+	mirrored
+	cordoned
+	cordon {
+		reason
+		createdAt
+		expiresAt
+		actor
+	}
+	canTakeApp
+	discoverySources
+	directOnly
+	hostname
+	apiPort
+	protocol
+	frontendMode
+	tlsListen
+	tlsAdvertised
+	portRange {
+		start
+		end
+	}
+	wildcardDomain
+	wildcardTrafficPort
+	acceptedTraffics
+	filteredAppsOnly
+	appFilters {
+		key
+		value
+	}
+	availableSlots
+	occupiedSlots
+	nodes
+	instances {
+		instanceId
+		source
+		version
+		lastHeartbeatAt
+	}
+	warnings {
+		code
+		message
+	}
+	lastSeenAt
+	createdAt
+	updatedAt
+	lostUnexpectedly
+	archived
+	version
+	labels {
+		key
+		value
+	}
+}
+`
+
+func cordonWorkerIf(
+	ctx_ context.Context,
+	client_ graphql.Client,
+	authority string,
+	reason string,
+	expiresAt *time.Time,
+	seen *time.Time,
+) (data_ *cordonWorkerIfResponse, err_ error) {
+	req_ := &graphql.Request{
+		OpName: "cordonWorkerIf",
+		Query:  cordonWorkerIf_Operation,
+		Variables: &__cordonWorkerIfInput{
+			Authority: authority,
+			Reason:    reason,
+			ExpiresAt: expiresAt,
+			Seen:      seen,
+		},
+	}
+
+	data_ = &cordonWorkerIfResponse{}
+	resp_ := &graphql.Response{Data: data_}
+
+	err_ = client_.MakeRequest(
+		ctx_,
+		req_,
+		resp_,
+	)
+
+	return data_, err_
+}
+
+// The mutation executed by cordonWorkers.
+const cordonWorkers_Operation = `
+mutation cordonWorkers ($filter: WorkerFilter!, $reason: String!, $expiresAt: DateTime, $force: Boolean) {
+	cordonWorkers(filter: $filter, reason: $reason, expiresAt: $expiresAt, force: $force) {
+		... Bulk
+	}
+}
+fragment Bulk on BulkWorkersPayload {
+	changed
+	kept
+}
+`
+
+func cordonWorkers(
+	ctx_ context.Context,
+	client_ graphql.Client,
+	filter WorkerFilter,
+	reason string,
+	expiresAt *time.Time,
+	force *bool,
+) (data_ *cordonWorkersResponse, err_ error) {
+	req_ := &graphql.Request{
+		OpName: "cordonWorkers",
+		Query:  cordonWorkers_Operation,
+		Variables: &__cordonWorkersInput{
+			Filter:    filter,
+			Reason:    reason,
+			ExpiresAt: expiresAt,
+			Force:     force,
+		},
+	}
+
+	data_ = &cordonWorkersResponse{}
+	resp_ := &graphql.Response{Data: data_}
+
+	err_ = client_.MakeRequest(
+		ctx_,
+		req_,
+		resp_,
+	)
+
+	return data_, err_
+}
+
+// The query executed by getActor.
+const getActor_Operation = `
+query getActor {
+	viewer {
+		role
+		actor
+	}
+}
+`
+
+func getActor(
+	ctx_ context.Context,
+	client_ graphql.Client,
+) (data_ *getActorResponse, err_ error) {
+	req_ := &graphql.Request{
+		OpName: "getActor",
+		Query:  getActor_Operation,
+	}
+
+	data_ = &getActorResponse{}
+	resp_ := &graphql.Response{Data: data_}
+
+	err_ = client_.MakeRequest(
+		ctx_,
+		req_,
+		resp_,
+	)
+
+	return data_, err_
+}
+
+// The query executed by getDraining.
+const getDraining_Operation = `
+query getDraining ($authorities: [String!]!) {
+	workers(filter: {authority:$authorities}, first: 1000) {
+		nodes {
+			authority
+			cordoned
+			apps(first: 1) {
+				count
+				nodes {
+					id
+				}
+			}
+		}
+	}
+}
+`
+
+func getDraining(
+	ctx_ context.Context,
+	client_ graphql.Client,
+	authorities []string,
+) (data_ *getDrainingResponse, err_ error) {
+	req_ := &graphql.Request{
+		OpName: "getDraining",
+		Query:  getDraining_Operation,
+		Variables: &__getDrainingInput{
+			Authorities: authorities,
+		},
+	}
+
+	data_ = &getDrainingResponse{}
 	resp_ := &graphql.Response{Data: data_}
 
 	err_ = client_.MakeRequest(
@@ -2816,6 +4248,7 @@ fragment Status on DiscoveryStatus {
 		key
 		authority
 		advice
+		known
 	}
 	bareRecordCount
 	migration {
@@ -2840,6 +4273,13 @@ fragment Status on DiscoveryStatus {
 		error
 		since
 	}
+	attached
+	archivedLostWorkers
+	archivedTerminatedWorkers
+	lastForcedRefresh {
+		actor
+		at
+	}
 }
 `
 
@@ -2853,6 +4293,41 @@ func getStatus(
 	}
 
 	data_ = &getStatusResponse{}
+	resp_ := &graphql.Response{Data: data_}
+
+	err_ = client_.MakeRequest(
+		ctx_,
+		req_,
+		resp_,
+	)
+
+	return data_, err_
+}
+
+// The query executed by getUnserved.
+const getUnserved_Operation = `
+query getUnserved ($filter: WorkerFilter!) {
+	unservedWithout(filter: $filter) {
+		protocol
+		traffic
+	}
+}
+`
+
+func getUnserved(
+	ctx_ context.Context,
+	client_ graphql.Client,
+	filter WorkerFilter,
+) (data_ *getUnservedResponse, err_ error) {
+	req_ := &graphql.Request{
+		OpName: "getUnserved",
+		Query:  getUnserved_Operation,
+		Variables: &__getUnservedInput{
+			Filter: filter,
+		},
+	}
+
+	data_ = &getUnservedResponse{}
 	resp_ := &graphql.Response{Data: data_}
 
 	err_ = client_.MakeRequest(
@@ -2886,6 +4361,7 @@ fragment Worker on Worker {
 		reason
 		createdAt
 		expiresAt
+		actor
 	}
 	canTakeApp
 	discoverySources
@@ -2925,6 +4401,12 @@ fragment Worker on Worker {
 	createdAt
 	updatedAt
 	lostUnexpectedly
+	archived
+	version
+	labels {
+		key
+		value
+	}
 }
 `
 
@@ -2942,6 +4424,61 @@ func getWorker(
 	}
 
 	data_ = &getWorkerResponse{}
+	resp_ := &graphql.Response{Data: data_}
+
+	err_ = client_.MakeRequest(
+		ctx_,
+		req_,
+		resp_,
+	)
+
+	return data_, err_
+}
+
+// The query executed by listApps.
+const listApps_Operation = `
+query listApps ($authority: String!, $first: Int, $after: String) {
+	worker(authority: $authority) {
+		apps(first: $first, after: $after) {
+			count
+			nodes {
+				id
+				app
+				kind
+				port
+				subdomain
+				userId
+				sessionIds
+				endpointId
+				createdAt
+			}
+			pageInfo {
+				hasNextPage
+				endCursor
+			}
+		}
+	}
+}
+`
+
+func listApps(
+	ctx_ context.Context,
+	client_ graphql.Client,
+	authority string,
+	first *int,
+	after *string,
+) (data_ *listAppsResponse, err_ error) {
+	req_ := &graphql.Request{
+		OpName: "listApps",
+		Query:  listApps_Operation,
+		Variables: &__listAppsInput{
+			Authority: authority,
+			First:     first,
+			After:     after,
+		},
+	}
+
+	data_ = &listAppsResponse{}
 	resp_ := &graphql.Response{Data: data_}
 
 	err_ = client_.MakeRequest(
@@ -2979,6 +4516,7 @@ fragment Event on WorkerEvent {
 	note
 	occurredAt
 	lostUnexpectedly
+	actor
 }
 `
 
@@ -3039,6 +4577,7 @@ fragment Worker on Worker {
 		reason
 		createdAt
 		expiresAt
+		actor
 	}
 	canTakeApp
 	discoverySources
@@ -3078,6 +4617,12 @@ fragment Worker on Worker {
 	createdAt
 	updatedAt
 	lostUnexpectedly
+	archived
+	version
+	labels {
+		key
+		value
+	}
 }
 `
 
@@ -3157,6 +4702,7 @@ fragment Status on DiscoveryStatus {
 		key
 		authority
 		advice
+		known
 	}
 	bareRecordCount
 	migration {
@@ -3180,6 +4726,13 @@ fragment Status on DiscoveryStatus {
 		eventCursor
 		error
 		since
+	}
+	attached
+	archivedLostWorkers
+	archivedTerminatedWorkers
+	lastForcedRefresh {
+		actor
+		at
 	}
 }
 `
@@ -3233,6 +4786,7 @@ fragment Worker on Worker {
 		reason
 		createdAt
 		expiresAt
+		actor
 	}
 	canTakeApp
 	discoverySources
@@ -3272,6 +4826,12 @@ fragment Worker on Worker {
 	createdAt
 	updatedAt
 	lostUnexpectedly
+	archived
+	version
+	labels {
+		key
+		value
+	}
 }
 `
 
@@ -3342,6 +4902,7 @@ fragment Status on DiscoveryStatus {
 		key
 		authority
 		advice
+		known
 	}
 	bareRecordCount
 	migration {
@@ -3365,6 +4926,13 @@ fragment Status on DiscoveryStatus {
 		eventCursor
 		error
 		since
+	}
+	attached
+	archivedLostWorkers
+	archivedTerminatedWorkers
+	lastForcedRefresh {
+		actor
+		at
 	}
 }
 `
@@ -3420,6 +4988,7 @@ fragment Worker on Worker {
 		reason
 		createdAt
 		expiresAt
+		actor
 	}
 	canTakeApp
 	discoverySources
@@ -3459,6 +5028,12 @@ fragment Worker on Worker {
 	createdAt
 	updatedAt
 	lostUnexpectedly
+	archived
+	version
+	labels {
+		key
+		value
+	}
 }
 `
 
@@ -3476,6 +5051,46 @@ func uncordonWorker(
 	}
 
 	data_ = &uncordonWorkerResponse{}
+	resp_ := &graphql.Response{Data: data_}
+
+	err_ = client_.MakeRequest(
+		ctx_,
+		req_,
+		resp_,
+	)
+
+	return data_, err_
+}
+
+// The mutation executed by uncordonWorkers.
+const uncordonWorkers_Operation = `
+mutation uncordonWorkers ($filter: WorkerFilter!, $force: Boolean) {
+	uncordonWorkers(filter: $filter, force: $force) {
+		... Bulk
+	}
+}
+fragment Bulk on BulkWorkersPayload {
+	changed
+	kept
+}
+`
+
+func uncordonWorkers(
+	ctx_ context.Context,
+	client_ graphql.Client,
+	filter WorkerFilter,
+	force *bool,
+) (data_ *uncordonWorkersResponse, err_ error) {
+	req_ := &graphql.Request{
+		OpName: "uncordonWorkers",
+		Query:  uncordonWorkers_Operation,
+		Variables: &__uncordonWorkersInput{
+			Filter: filter,
+			Force:  force,
+		},
+	}
+
+	data_ = &uncordonWorkersResponse{}
 	resp_ := &graphql.Response{Data: data_}
 
 	err_ = client_.MakeRequest(
@@ -3509,6 +5124,7 @@ fragment Event on WorkerEvent {
 	note
 	occurredAt
 	lostUnexpectedly
+	actor
 }
 `
 

@@ -11,6 +11,7 @@ bindings:
   DirectRegistrationPhase: {type: string}
   DiscoveryHealth: {type: string}
   DiscoverySource: {type: string}
+  FleetRole: {type: string}
   FrontendMode: {type: string}
   ProxyProtocol: {type: string}
   StatusChangeReason: {type: string}

@@ -46,3 +46,8 @@ func (c *Client) subscribeToKnownFields(ctx context.Context, query string, varia
 		}
 	}
 }
+
+// tooOld reports whether a coordinator refused an argument, or a field of one, that it does not know.
+func tooOld(err error) bool {
+	return Code(err) == BadUserInput && (strings.HasPrefix(err.Error(), "Unknown argument") || strings.HasSuffix(err.Error(), "unknown field"))
+}

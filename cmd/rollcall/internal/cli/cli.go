@@ -6,7 +6,8 @@
 // value means "not given". An int may be zero unless it has a positive tag. An
 // enum is read in any letter case. A command with a table tag also reads that
 // other command's table of the file. One with a lasting tag runs until it is
-// stopped: it follows its files, and outlives whoever reads its log.
+// stopped: it follows its files, and outlives whoever reads its log. A flag
+// with an argonly tag comes from the command line alone.
 //
 // A command that returns a [*domain.FieldError] exits with status 2, and the
 // error's field is shown as a flag if the command has one of that name. Any
@@ -70,7 +71,7 @@ func Main(ctx context.Context, commands any, p Process) int {
 	parser := kong.Must(commands,
 		kong.Name("rollcall"),
 		kong.Description("Service discovery for Backend.AI's proxy workers. Try `rollcall dev`.\n\n"+
-			"Every flag is also a variable (--log-level is ROLLCALL_LOG_LEVEL) and a key in the --config file."),
+			"Nearly every flag is also a variable (--log-level is ROLLCALL_LOG_LEVEL) and a key in the --config file."),
 		kong.Embed(&g),
 		kong.Vars{"version": "rollcall " + Version(), "sources": strings.Join(discovery.Sources(), ",")},
 		kong.Writers(p.Stdout, p.Stderr),
@@ -128,6 +129,9 @@ func Main(ctx context.Context, commands any, p Process) int {
 	}
 	for name, meant := range settings.misspeltVariables(parser.Model.Node) {
 		log.Warn("variable is ignored", "variable", name, "did_you_mean", meant)
+	}
+	for _, origin := range settings.ignored(invocation.Flags()) {
+		log.Warn("setting is ignored: this command takes it only as a flag", "setting", origin)
 	}
 	invocation.BindTo(ctx, (*context.Context)(nil))
 	invocation.BindTo(p.Stdout, (*io.Writer)(nil))

@@ -59,6 +59,20 @@ func (f Flags) Secret(name string) (string, error) {
 	return Secret(f.read, name, value, path)
 }
 
+// Tokens returns the [Tokens] in a flag or its -file twin.
+func (f Flags) Tokens(name string) ([]string, error) {
+	value, valueErr := f.Text(name)
+	path, pathErr := f.Text(name + "-file")
+	tokens, err := Tokens(f.read, name, value, path)
+	return tokens, cmp.Or(valueErr, pathErr, err)
+}
+
+// Token returns the first of [Flags.Tokens].
+func (f Flags) Token(name string) (string, error) {
+	tokens, err := f.Tokens(name)
+	return tokens[0], err
+}
+
 // FromFile reports whether a secret is in a file of its own or the config file, and so can change.
 func (f Flags) FromFile(name string) bool {
 	found, _ := f.settings.find(name)

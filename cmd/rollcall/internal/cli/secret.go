@@ -26,16 +26,23 @@ func Secret(read reload.Read, flag, value, path string) (string, error) {
 	return text, nil
 }
 
-// Lines splits a secret that holds several, one on each line. The first is the one to use,
-// and is empty if there is none.
-func Lines(secret string) []string {
-	lines := strings.Split(secret, "\n")
-	for i := range lines {
-		if len(lines) > 1 {
-			lines[i] = strings.TrimSpace(lines[i])
+// Tokens is [Secret] for a file that may hold several, one on each line; in such a file a line
+// that starts with # is a comment. The first is the one to send, and is empty if there is none.
+func Tokens(read reload.Read, flag, value, path string) ([]string, error) {
+	text, err := Secret(read, flag, value, path)
+	if path == "" || !strings.Contains(text, "\n") {
+		return []string{text}, err
+	}
+	var tokens []string
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			tokens = append(tokens, line)
 		}
 	}
-	return lines
+	if len(tokens) == 0 {
+		return []string{""}, &domain.FieldError{Field: flag + "-file", Problem: path + " has only comments", Fix: "write a token on a line of its own"}
+	}
+	return tokens, nil
 }
 
 // AsText returns a read that also takes files as other systems' editors save them.

@@ -111,7 +111,7 @@ func (s *settings) Validate(*kong.Application) error { return nil }
 
 func (s *settings) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 	found, ok := s.find(flag.Name)
-	if !ok || !configurable(flag) || meantForAnother(found, flag, ctx.Model.Node) {
+	if !ok || !configurable(flag) || flag.Tag.Has("argonly") || meantForAnother(found, flag, ctx.Model.Node) {
 		return nil, nil
 	}
 	value, err := found.valueFor(flag)
@@ -124,6 +124,17 @@ func (s *settings) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (an
 		return nil, fmt.Errorf("%s: %w", found.origin, err)
 	}
 	return value, nil
+}
+
+// ignored returns the origins of the settings that only the command line may make. A
+// token is left out: the other commands take it from there.
+func (s *settings) ignored(flags []*kong.Flag) (origins []string) {
+	for _, flag := range flags {
+		if found, _ := s.find(flag.Name); found.origin != "" && flag.Tag.Has("argonly") && flag.PlaceHolder != "SECRET" && flag.PlaceHolder != "FILE" {
+			origins = append(origins, found.origin)
+		}
+	}
+	return origins
 }
 
 // meantForAnother lets commands share a file or an environment although their

@@ -27,7 +27,7 @@ func (e *exam) checkCoordinator(ctx context.Context, api *client.Client) {
 	}
 	e.api, e.status = api, &status
 	verdict := map[string]level{string(domain.Healthy): ok, string(domain.Degraded): warn, string(domain.Unavailable): fail}[status.Health]
-	e.add(verdict, "coordinator", "%s is %s: %d alive, %d lost.", api.Address(), status.Health, status.AliveWorkers, status.LostWorkers)
+	e.add(verdict, "coordinator", "%s is %s: %d alive, %d lost.", api.Address(), status.Health, status.AliveWorkers, status.LostWorkers-status.ArchivedLostWorkers)
 	e.checkClock("coordinator", status.ServerTime, began)
 	if status.DatabaseError != nil {
 		e.add(fail, "coordinator", "It cannot use its database: %s", *status.DatabaseError)
@@ -72,13 +72,16 @@ func (e *exam) checkItsBackends(status client.Status) {
 		rejected = append(rejected, rejection(record.Key, record.Reason))
 	}
 	for _, record := range status.BareRecords {
+		if record.Known {
+			e.announced[record.Authority] = true
+		}
 		e.bare = append(e.bare, record.Authority)
 	}
 	e.warnEach("records", rejected)
 }
 
 func (e *exam) checkItsWorkers(ctx context.Context) {
-	workers, err := e.api.Workers(ctx, &client.WorkerFilter{Status: []string{string(domain.Alive), string(domain.Lost)}})
+	workers, err := e.api.Workers(ctx, &client.WorkerFilter{Status: []string{string(domain.Alive), string(domain.Lost)}, Archived: new(false)})
 	if err != nil {
 		e.add(fail, "coordinator", "%v", operate.Advise(err))
 		return

@@ -50,6 +50,7 @@ func (e *exam) previewSync(ctx context.Context, config bunstore.Config, db bunst
 		if worker.Status == domain.Alive {
 			worker.Spec.AppFilters = worker.AppFilters()
 			e.fleet[worker.Authority] = worker.Spec
+			e.announced[worker.Authority] = e.announced[worker.Authority] || worker.Mirrored
 		}
 		if found.leader.IsHeld(worker.Authority) {
 			held = append(held, worker.Authority)

@@ -25,7 +25,7 @@ const DefaultURL = "http://127.0.0.1:10200"
 // Connection is the flags that every client has.
 type Connection struct {
 	URL        string        `default:"http://127.0.0.1:10200" help:"The coordinator."`
-	Token      string        `placeholder:"TOKEN" help:"The API secret, the read token or a JWT."`
+	Token      string        `placeholder:"TOKEN" help:"An operator token, a read token, the API secret or a JWT."`
 	TokenFile  string        `placeholder:"FILE" help:"File that holds the token."`
 	Output     string        `short:"o" enum:"table,json" default:"table" help:"One of ${enum}."`
 	Timeout    time.Duration `default:"60s" help:"How long to wait for each answer."`
@@ -37,11 +37,11 @@ type Connection struct {
 func (c *Connection) Client() (*client.Client, error) { return c.client(nil) }
 
 func (c *Connection) client(latestToken func() string) (*client.Client, error) {
-	token, err := cli.Secret(reload.ReadFile, "token", c.Token, c.TokenFile)
+	tokens, err := cli.Tokens(reload.ReadFile, "token", c.Token, c.TokenFile)
 	if err != nil {
 		return nil, err
 	}
-	return client.New(client.Config{URL: c.URL, Token: strings.TrimSpace(token), LatestToken: latestToken, TLS: c.readTLS, Timeout: c.Timeout})
+	return client.New(client.Config{URL: c.URL, Token: strings.TrimSpace(tokens[0]), LatestToken: latestToken, TLS: c.readTLS, Timeout: c.Timeout})
 }
 
 // lastingClient is a client whose token follows its file.
@@ -49,7 +49,7 @@ func (c *Connection) lastingClient(files *cli.Files) (*client.Client, error) {
 	if !files.AtStart().FromFile("token") {
 		return c.Client()
 	}
-	readToken := func(now cli.Flags) (string, error) { return now.Secret("token") }
+	readToken := func(now cli.Flags) (string, error) { return now.Token("token") }
 	first, err := readToken(files.AtStart())
 	if err != nil {
 		return nil, err
@@ -104,9 +104,9 @@ func Advise(err error) error {
 	case code == client.BadUserInput:
 		return &domain.FieldError{Field: "request", Problem: message}
 	case code == client.Unauthenticated:
-		return fmt.Errorf("%s; pass the API secret or the read token in --token or ROLLCALL_TOKEN", message)
+		return fmt.Errorf("%s; pass one of the coordinator's tokens in --token or ROLLCALL_TOKEN", message)
 	case code == client.Forbidden:
-		return fmt.Errorf("%s; changes need the API secret as --token", message)
+		return fmt.Errorf("%s; changes need an operator token or the API secret as --token", message)
 	case code == client.NotFound:
 		return fmt.Errorf("%s; `rollcall workers` lists the authorities", message)
 	case code == client.CursorExpired:

@@ -56,14 +56,14 @@ func (c *History) Run(ctx context.Context, out io.Writer) error {
 			return nil, noSuchWorker(c.Authority)
 		}
 		slices.Reverse(events)
-		if err == nil && c.addsExcuses(&c.Connection) {
-			return withExcuses(ctx, api, events, filter.Authority)
+		if err == nil && c.addsNotable(&c.Connection) {
+			return withNotable(ctx, api, events, *filter, c.Limit)
 		}
 		return events, err
 	}, func(t terminal.Table, events []client.Event) {
-		t.Row("TIME", "AUTHORITY", "STATUS", "EVENT")
+		t.Row("TIME", "AUTHORITY", "STATUS", "BY", "EVENT")
 		for _, e := range events {
-			t.Row(e.OccurredAt.Local().Format(time.RFC3339), e.Authority, e.Status, describe(e))
+			t.Row(e.OccurredAt.Local().Format(time.RFC3339), e.Authority, e.Status, orZero(e.Actor), describe(e))
 		}
 	})
 }
@@ -90,13 +90,13 @@ func (c *Watch) Run(ctx context.Context, out io.Writer, files *cli.Files, log *s
 		if c.namesStranger(ctx, api) {
 			log.Warn("no worker has this authority yet", "authority", c.Authority)
 		}
-		addsExcuses := c.addsExcuses(&c.Connection)
-		if addsExcuses {
+		addsNotable := c.addsNotable(&c.Connection)
+		if addsNotable {
 			watch.Kinds = append(watch.Kinds, string(domain.InstancesEvent))
 		}
 		log.Info("watching", "url", api.Address(), "cursor", watch.After)
 		err = api.Watch(ctx, watch, log, func(e client.Event) error {
-			if addsExcuses && e.Kind == string(domain.InstancesEvent) && !isExcuse(e) {
+			if addsNotable && e.Kind == string(domain.InstancesEvent) && !isNotable(e) {
 				return nil
 			}
 			return c.print(out, e)
@@ -113,7 +113,7 @@ func (c *Watch) print(out io.Writer, e client.Event) error {
 		return terminal.JSONLine(out, e)
 	}
 	_, err := fmt.Fprintf(out, "%s  %-20s  %-10s  %s\n",
-		e.OccurredAt.Local().Format(time.RFC3339), terminal.Safe(e.Authority), terminal.Safe(e.Status), terminal.Safe(describe(e)))
+		e.OccurredAt.Local().Format(time.RFC3339), terminal.Safe(e.Authority), terminal.Safe(e.Status), terminal.Safe(describe(e)+by(e.Actor)))
 	return err
 }
 

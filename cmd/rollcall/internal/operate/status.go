@@ -79,14 +79,23 @@ func drawStatus(t terminal.Table, s client.Status) {
 		t.Row("Webhook", WebhookAdvice(e, s.ServerTime))
 	}
 	t.Row("Workers", fmt.Sprintf("%d alive, %d lost, %d terminated; %d cordoned, %d held",
-		s.AliveWorkers, s.LostWorkers, s.TerminatedWorkers, s.CordonedWorkers, s.HeldWorkers))
+		s.AliveWorkers, s.LostWorkers-s.ArchivedLostWorkers, s.TerminatedWorkers-s.ArchivedTerminatedWorkers, s.CordonedWorkers, s.HeldWorkers))
+	if archived := s.ArchivedLostWorkers + s.ArchivedTerminatedWorkers; archived > 0 {
+		t.Row("Archived", fmt.Sprintf("%d more; see `rollcall workers --archived`", archived))
+	}
 	if s.UnexpectedlyLostWorkers > 0 {
 		t.Row("Lost unexpectedly", fmt.Sprintf("%d; see `rollcall workers --lost-unexpectedly`", s.UnexpectedlyLostWorkers))
 	}
 	t.Row("Service group", s.ServiceGroup)
 	t.Row("Last sync", ago(s.LastSyncAt, s.ServerTime))
 	t.Row("Leader", map[bool]string{true: "this coordinator", false: "not this coordinator"}[s.Leader])
-	t.Row("Direct registration", migration(s.Migration))
+	if forced := s.LastForcedRefresh; forced != nil {
+		t.Row("Last forced refresh", ago(&forced.At, s.ServerTime)+by(forced.Actor))
+	}
+	// Workers that all register with Backend.AI's own coordinator have nothing to migrate from.
+	if s.Migration.MirroredWorkers == 0 || s.Migration.MirroredWorkers < s.AliveWorkers {
+		t.Row("Direct registration", migration(s.Migration))
+	}
 
 	if len(s.Backends) > 0 {
 		t.Row()
@@ -106,11 +115,14 @@ func drawStatus(t terminal.Table, s client.Status) {
 	for _, r := range s.RejectedRecords {
 		t.Row(r.Key, orZero(r.Authority), r.Reason)
 	}
-	if s.BareRecordCount > 0 {
-		t.Row()
-		t.Row(fmt.Sprintf("BARE (%d)", s.BareRecordCount), "AUTHORITY", "ADVICE")
-	}
-	for _, r := range s.BareRecords {
+	for i, r := range s.BareRecords {
+		if r.Known { // as are all that follow
+			break
+		}
+		if i == 0 {
+			t.Row()
+			t.Row("BARE", "AUTHORITY", "ADVICE")
+		}
 		t.Row(r.Key, r.Authority, r.Advice)
 	}
 }

@@ -30,6 +30,8 @@ type Workers struct {
 	DirectOnly  *bool      `group:"Filters" help:"Dependent on direct registration; =false for the rest."`
 
 	LostUnexpectedly *bool `group:"Filters" help:"LOST with no sign of a planned stop; =false for the rest."`
+	Archived         *bool `group:"Filters" help:"Archived; =false for the rest, which is all that a table shows by default."`
+	Selectors
 
 	Connection
 }
@@ -38,13 +40,15 @@ func (c *Workers) Run(ctx context.Context, out io.Writer) error {
 	draw := drawFleet
 	if len(c.Authorities) > 0 {
 		draw = drawInFull
+	} else if c.Archived == nil && !c.JSON() {
+		c.Archived = new(false)
 	}
 	return show(&c.Connection, out, func(api *client.Client) ([]client.Worker, error) {
 		workers, err := api.Workers(ctx, &client.WorkerFilter{
 			Authority: c.Authorities, Status: enums(c.Status), Source: enums(c.Source),
 			Protocol: enums(c.AppProtocol), FrontendMode: enums(c.Mode), Traffic: enums(c.Traffic),
 			Search: &c.Search, Cordoned: c.Cordoned, CanTakeApp: c.CanTakeApp, DirectOnly: c.DirectOnly,
-			LostUnexpectedly: c.LostUnexpectedly,
+			LostUnexpectedly: c.LostUnexpectedly, Archived: c.Archived, Label: c.Selector, Version: c.WorkerVersion,
 		})
 		if err == nil && len(workers) == 0 && len(c.Authorities) > 0 {
 			err = noSuchWorker(c.Authorities...)
@@ -58,13 +62,14 @@ func noSuchWorker(authorities ...string) error {
 }
 
 func drawFleet(t terminal.Table, workers []client.Worker) {
-	t.Row("AUTHORITY", "STATUS", "FOR", "ADDRESS", "PROTOCOL", "FRONTEND", "SLOTS", "NODES", "SOURCES", "NOTES")
+	t.Row("AUTHORITY", "STATUS", "FOR", "ADDRESS", "PROTOCOL", "FRONTEND", "SLOTS", "NODES", "SOURCES", "NOTES", "VERSION", "LABELS")
 	for _, w := range workers {
 		since := ""
 		if w.StatusChangedAt != nil {
 			since = terminal.Span(time.Since(*w.StatusChangedAt))
 		}
-		t.Row(w.Authority, w.Status, since, address(w), lower(w.Protocol), frontend(w), slots(w), w.Nodes, lower(w.DiscoverySources...), notes(w))
+		t.Row(w.Authority, w.Status, since, address(w), lower(w.Protocol), frontend(w), slots(w), w.Nodes, lower(w.DiscoverySources...), notes(w),
+			orZero(w.Version), labels(w))
 	}
 }
 
@@ -80,6 +85,11 @@ func drawInFull(t terminal.Table, workers []client.Worker) {
 		if w.Cordon != nil {
 			t.Row("Cordon", cordon(*w.Cordon))
 		}
+		if w.Archived {
+			t.Row("Archived", "until it is ALIVE again")
+		}
+		t.Row("Version", orZero(w.Version))
+		t.Row("Labels", labels(w))
 		t.Row("Address", address(w))
 		t.Row("Protocol", fmt.Sprintf("%s (TLS: listens %t, advertises %t)", lower(w.Protocol), w.TLSListen, w.TLSAdvertised))
 		t.Row("Frontend", frontend(w))
@@ -127,11 +137,27 @@ func slots(w client.Worker) string {
 	return fmt.Sprintf("%d/%d", w.OccupiedSlots, *w.AvailableSlots)
 }
 
-func cordon(c client.Cordon) string {
-	if c.ExpiresAt == nil {
-		return c.Reason
+func labels(w client.Worker) string {
+	pairs := make([]string, len(w.Labels))
+	for i, label := range w.Labels {
+		pairs[i] = label.Key + "=" + label.Value
 	}
-	return c.Reason + " (until " + c.ExpiresAt.Local().Format(time.RFC3339) + ")"
+	return strings.Join(pairs, ",")
+}
+
+func cordon(c client.Cordon) string {
+	text := c.Reason + by(c.Actor)
+	if c.ExpiresAt != nil {
+		text += " (until " + c.ExpiresAt.Local().Format(time.RFC3339) + ")"
+	}
+	return text
+}
+
+func by(actor *string) string {
+	if actor == nil {
+		return ""
+	}
+	return ", by " + *actor
 }
 
 func notes(w client.Worker) string {
@@ -145,6 +171,7 @@ func notes(w client.Worker) string {
 	note(w.LostUnexpectedly, "unexpected")
 	note(w.Status == string(domain.Lost) && reason != "" && reason != string(domain.Mirrored), reason)
 	note(w.Cordoned, "cordoned")
+	note(w.Archived, "archived")
 	note(w.Held, "held")
 	note(w.Mirrored, "mirrored")
 	for _, warning := range w.Warnings {

@@ -82,7 +82,7 @@ export class Roster {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     // All but the newcomers are in order already, so this is close to linear.
-    this.rows = this.#authorities.sort(naturally).map((authority) => this.#byAuthority.get(authority)!);
+    this.rows = this.#authorities.sort(naturally).map((authority) => this.#byAuthority.get(authority)!).filter((row) => !row.archived);
     this.events = this.#unpublished.splice(0).reverse().concat(this.events).slice(0, keptEvents);
     this.published();
   }

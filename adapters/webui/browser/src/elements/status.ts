@@ -121,7 +121,10 @@ function some(names: string[], total: number): string {
   return [...shown].join(", ") + (more > 0 ? ` and ${number(more)} more` : "");
 }
 
-function renderBare({ bareRecords, bareRecordCount }: Discovery) {
+function renderBare(discovery: Discovery) {
+  const bareRecords = discovery.bareRecords.filter((record) => !record.known);
+  // Those of known workers come last, so only a list without them can have been cut short.
+  const bareRecordCount = bareRecords.length < discovery.bareRecords.length ? bareRecords.length : discovery.bareRecordCount;
   if (!bareRecords[0]) return nothing;
   return html`<section>
     <h3>Records without a spec</h3>
@@ -133,6 +136,8 @@ function renderBare({ bareRecords, bareRecordCount }: Discovery) {
 }
 
 function renderMigration(migration: Migration) {
+  // Workers that all register with Backend.AI's own coordinator have nothing to migrate from.
+  if (migration.mirroredWorkers && !(migration.discoveredOnlyWorkers + migration.bothWorkers + migration.directOnlyWorkers)) return nothing;
   const shares = [
     { name: "discovered only", tone: "good", n: migration.discoveredOnlyWorkers },
     { name: "discovered and direct", tone: "info", n: migration.bothWorkers },
