@@ -55,7 +55,7 @@ groups:
         for: 30s
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.authority }} crashed, hangs or is cut off{{ if ge $value 0.0 }}, with {{ $value }} open apps{{ end }}."
+          summary: "{{ $labels.authority }} crashed, hangs or is cut off.{{ if ge $value 0.0 }} Open apps: {{ $value }}.{{ end }}"
           description: "`rollcall workers NAME` says what was seen, and `rollcall apps NAME` whose apps are affected."
 
       - alert: RollcallWorkerFlapping

@@ -13,11 +13,11 @@ func TestSetKeysRevokesOnlyWhenAKeyLosesItsRights(t *testing.T) {
 		next             access.Keys
 		refused, revoked bool
 	}{
-		"a secret is added":     {next: access.Keys{Secrets: []string{"s", "t"}, ReadToken: "r"}},
+		"a secret is added":     {next: access.Keys{Secrets: []string{"s", "t"}, ReadTokens: []string{"r"}}},
 		"the read token goes":   {next: access.Keys{Secrets: []string{"s"}}, revoked: true},
-		"the two are swapped":   {next: access.Keys{Secrets: []string{"r"}, ReadToken: "s"}, revoked: true},
+		"the two are swapped":   {next: access.Keys{Secrets: []string{"r"}, ReadTokens: []string{"s"}}, revoked: true},
 		"the last secret goes":  {refused: true},
-		"the two are made same": {next: access.Keys{Secrets: []string{"r"}, ReadToken: "r"}, refused: true},
+		"the two are made same": {next: access.Keys{Secrets: []string{"r"}, ReadTokens: []string{"r"}}, refused: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			guard, err := access.New(access.Config{Secret: "s", ReadToken: "r"})

@@ -52,6 +52,19 @@ func (s *breakableStore) Workers(ctx context.Context, query domain.WorkerQuery) 
 	return s.Store.Workers(ctx, query)
 }
 
+// backendAI has three apps on edge-1.
+type backendAI struct {
+	ports.BackendAILiveness
+	ports.CircuitReader
+	ports.AppReader
+}
+
+func (backendAI) Ages(context.Context) (map[string]time.Duration, error) { return nil, nil }
+
+func (backendAI) CountApps(context.Context, []string) (map[string]domain.AppCount, error) {
+	return map[string]domain.AppCount{"edge-1": {Open: 3}}, nil
+}
+
 type fleet struct {
 	*application.Coordinator
 	t        *testing.T
@@ -64,6 +77,7 @@ func startFleet(t *testing.T) fleet {
 	var err error
 	f.Coordinator, err = application.NewCoordinator(application.CoordinatorConfig{
 		Store: f.store, Registries: []ports.Registry{f.registry}, Sinks: []ports.Sink{refusingSink{}},
+		Attach: true, Liveness: backendAI{}, Circuits: backendAI{},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -85,7 +99,7 @@ func (f fleet) put(id, authority, address string, labels map[string]string) {
 		InstanceID: id, Authority: authority, PrometheusAddress: address, Labels: labels, Version: "1.0",
 		Spec: domain.Spec{
 			Hostname: "proxy.test", APIPort: 10201, Protocol: domain.HTTP,
-			FrontendMode: domain.PortMode, PortRange: domain.PortRange{Start: 10205, End: 10300},
+			FrontendMode: domain.PortMode, PortRange: domain.PortRange{Start: 10205, End: 10300}, AcceptedTraffics: []domain.TrafficKind{domain.Inference},
 		},
 	}})
 }
@@ -136,6 +150,41 @@ func TestMetricsFollowTheFleetAndItsFaults(t *testing.T) {
 	f.awaitSeries("rollcall_backend_up"+backend+" 0", `rollcall_discovery_health{health="HEALTHY"} 0`, `rollcall_workers{status="ALIVE"} 1`)
 }
 
+// startTroubledFleet has edge-1 lost for the third time, and edge-2 well.
+func startTroubledFleet(t *testing.T) fleet {
+	f := startFleet(t)
+	f.put("well", "edge-2", "", nil)
+	for range 3 {
+		f.put("a", "edge-1", "", nil)
+		f.sync()
+		f.registry.Delete("a")
+		f.sync()
+	}
+	return f
+}
+
+func TestSeriesNameABoundedNumberOfTroubledWorkers(t *testing.T) {
+	t.Parallel()
+	f := startTroubledFleet(t)
+	f.awaitSeries(`rollcall_lost_worker{authority="edge-1"} 1`, `rollcall_lost_worker_apps{authority="edge-1"} 3`,
+		`rollcall_flapping_worker{authority="edge-1"} 1`, `rollcall_free_slots{protocol="HTTP",traffic="INFERENCE"} 96`)
+	if _, err := f.Archive(t.Context(), domain.WorkerFilter{}, 0); err != nil {
+		t.Fatal(err)
+	}
+	if exposition := f.awaitSeries("rollcall_archived_workers 1", "rollcall_unexpectedly_lost_workers 0"); strings.Contains(exposition, "edge-1") {
+		t.Errorf("an archived worker is named:\n%s", exposition)
+	}
+	for n := range 150 {
+		f.put(fmt.Sprint(n), fmt.Sprint("more-", n), "", nil)
+	}
+	f.sync()
+	f.registry.Flush()
+	f.sync()
+	if got := strings.Count(f.awaitSeries("rollcall_unexpectedly_lost_workers 151"), "rollcall_lost_worker{"); got != 100 {
+		t.Errorf("%d workers are named, want 100", got)
+	}
+}
+
 func TestAPlannedStopIsNotCountedAsUnexpected(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t)
@@ -178,7 +227,7 @@ func TestDocsNameExactlyTheMetricsAndAlertsUseNoOther(t *testing.T) {
 		}
 		docs += string(text)
 	}
-	served := startFleet(t).awaitSeries("rollcall_leader 1", `rollcall_discovery_health{health="HEALTHY"} 1`)
+	served := startTroubledFleet(t).awaitSeries("rollcall_leader 1", `rollcall_discovery_health{health="HEALTHY"} 1`)
 	if diff := cmp.Diff(names(served), names(docs)); diff != "" {
 		t.Errorf("(-served +documented):\n%s", diff)
 	}
@@ -187,7 +236,7 @@ func TestDocsNameExactlyTheMetricsAndAlertsUseNoOther(t *testing.T) {
 func TestPromtoolAcceptsTheMetricsAndTheAlerts(t *testing.T) {
 	t.Parallel()
 	promtool := adaptertest.Program(t, "promtool")
-	exposition := startFleet(t).awaitSeries("rollcall_leader 1")
+	exposition := startTroubledFleet(t).awaitSeries("rollcall_leader 1")
 	for _, args := range []string{"check metrics", "check rules ../../docs/alerts.yml", "test rules testdata/alerts_test.yml"} {
 		command := exec.Command(promtool, strings.Fields(args)...)
 		command.Stdin = strings.NewReader(exposition)

@@ -19,6 +19,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/adapters/webui"
 	"github.com/appproxy-discovery/rollcall/cmd/internal/client"
 	"github.com/appproxy-discovery/rollcall/cmd/internal/harness"
+	"github.com/appproxy-discovery/rollcall/domain"
 )
 
 const repository = "../.."
@@ -108,7 +109,8 @@ func TestEveryExampleOperationRuns(t *testing.T) {
 	}
 	c := harness.StartCoordinator(t, "--discovery", etcdtest.Start(t).URL(), "--direct-timeout", "1h")
 	for name, example := range examples {
-		if err := runExample(t, c, example); err != nil {
+		// Apps are refused only once the operation has been found valid.
+		if err := runExample(t, c, example); err != nil && err.Error() != domain.ErrAppsUnknown.Error() {
 			t.Errorf("%s: %v\n%s", name, err, example)
 		}
 	}

@@ -41,7 +41,7 @@ func TestStore(t *testing.T, newDatabase func(*testing.T) Database) {
 		t.Parallel()
 		unavailableUntilPrepared(t, newDatabase(t).Store)
 	})
-	for _, cases := range []map[string]func(*storeCase){updateCases, queryCases, leadershipCases, detectionCases} {
+	for _, cases := range []map[string]func(*storeCase){updateCases, queryCases, leadershipCases, detectionCases, operationCases} {
 		for name, run := range cases {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -16,8 +16,7 @@ tests:
       - {series: 'rollcall_backend_up{job="well",backend="redis"}', values: 1x18 0 0}
       - {series: 'rollcall_workers{job="ill",status="ALIVE"}', values: 0x20}
       - {series: 'rollcall_workers{job="well",status="ALIVE"}', values: 0x20}
-      - {series: 'rollcall_workers{job="ill",status="LOST"}', values: 2x20}
-      - {series: 'rollcall_workers{job="well",status="LOST"}', values: 0x20}
+      - {series: 'rollcall_free_slots{job="ill",protocol="HTTP",traffic="INFERENCE"}', values: 0x20}
       - {series: 'rollcall_status_changes_total{job="ill",reason="MISSING"}', values: 0+1x20}
       - {series: 'rollcall_status_changes_total{job="well",reason="MISSING"}', values: 5x20}
       - {series: 'rollcall_status_changes_total{job="ill",reason="UNREGISTERED"}', values: 0x20}
@@ -87,16 +86,40 @@ tests:
           - exp_labels: {job: ill, severity: warning, webhook: hook}
             exp_annotations: {summary: "The webhook hook is not taking events."}
 
-  # One worker of "ill" crashes at 30s. "well" is deployed, and some scrapes fall between a stop and its goodbye.
+  # Two workers of "ill" crash at 30s, and the apps of one are unknown. "well" is deployed, and some
+  # scrapes fall between a stop and its goodbye.
   - interval: 15s
     input_series:
-      - {series: 'rollcall_unexpectedly_lost_workers{job="ill",instance="a"}', values: 0 0 1 1 1}
-      - {series: 'rollcall_unexpectedly_lost_workers{job="ill",instance="b"}', values: 0 0 1 1 1}
-      - {series: 'rollcall_unexpectedly_lost_workers{job="well",instance="a"}', values: 0 1 0 1 1}
+      - {series: 'rollcall_lost_worker{job="ill",instance="a",authority="edge-1"}', values: _ _ 1 1 1}
+      - {series: 'rollcall_lost_worker{job="ill",instance="b",authority="edge-1"}', values: _ _ 1 1 1}
+      - {series: 'rollcall_lost_worker_apps{job="ill",instance="b",authority="edge-1"}', values: _ _ 7 7 7}
+      - {series: 'rollcall_lost_worker{job="ill",instance="a",authority="edge-2"}', values: _ _ 1 1 1}
+      - {series: 'rollcall_lost_worker{job="well",instance="a",authority="edge-1"}', values: _ 1 stale 1 1}
+      - {series: 'rollcall_flapping_worker{job="ill",instance="a",authority="edge-3"}', values: 1x4}
+      - {series: 'rollcall_workers{job="ill",status="ALIVE"}', values: 1x4}
+      - {series: 'rollcall_workers{job="well",status="ALIVE"}', values: 1x4}
+      - {series: 'rollcall_free_slots{job="ill",protocol="TCP",traffic="INTERACTIVE"}', values: 0x4}
+      - {series: 'rollcall_free_slots{job="well",protocol="TCP",traffic="INTERACTIVE"}', values: 1 1 0 0 0}
     alert_rule_test:
       - {alertname: RollcallWorkerLostUnexpectedly, eval_time: 45s, exp_alerts: []}
       - alertname: RollcallWorkerLostUnexpectedly
         eval_time: 1m
         exp_alerts:
-          - exp_labels: {job: ill, severity: warning}
-            exp_annotations: {summary: "A worker crashed, hangs or is cut off. `rollcall workers --lost-unexpectedly` names it."}
+          - exp_labels: {job: ill, severity: warning, authority: edge-1}
+            exp_annotations:
+              summary: "edge-1 crashed, hangs or is cut off. Open apps: 7."
+              description: &advice "`rollcall workers NAME` says what was seen, and `rollcall apps NAME` whose apps are affected."
+          - exp_labels: {job: ill, severity: warning, authority: edge-2}
+            exp_annotations: {summary: "edge-2 crashed, hangs or is cut off.", description: *advice}
+      - alertname: RollcallWorkerFlapping
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: ill, severity: warning, authority: edge-3}
+            exp_annotations:
+              summary: "edge-3 keeps coming and going."
+              description: "`rollcall history NAME` has the reasons. Cordon it until the cause is found."
+      - alertname: RollcallNoFreeSlots
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: ill, severity: critical, protocol: TCP, traffic: INTERACTIVE}
+            exp_annotations: {summary: "No worker can take a new INTERACTIVE app over TCP. Start or uncordon one."}

@@ -45,7 +45,7 @@ type exam struct {
 	status *client.Status
 	// fleet holds, by authority, the specs of the workers that are or would be ALIVE.
 	fleet map[string]domain.Spec
-	// bare lists the authorities of records without a spec, and announced those with one.
+	// bare lists the authorities of records without a spec, and announced those that need none.
 	bare      []string
 	announced map[string]bool
 	// hasDatabase means that there was a database to examine.

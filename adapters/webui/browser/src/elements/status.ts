@@ -69,7 +69,7 @@ export class RollcallStatus extends LiveElement {
       return html`<span class="badge ${state === "connecting" ? "off" : "bad"}" role="status">${state.toUpperCase()}</span>`;
     }
     return html`<span class="line" role="status" title=${doubts(discovery, this.now).join("\n")}>
-      ${badge(discovery.health)} <span>${number(discovery.aliveWorkers)} alive, ${number(discovery.lostWorkers)} lost</span>
+      ${badge(discovery.health)} <span>${number(discovery.aliveWorkers)} alive, ${number(discovery.lostWorkers - discovery.archivedLostWorkers)} lost</span>
       ${discovery.unexpectedlyLostWorkers ? html`<span class="tag bad">${number(discovery.unexpectedlyLostWorkers)} unexpected</span>` : nothing}
     </span>`;
   }

@@ -32,7 +32,8 @@ fleet.addEventListener("rollcall-view", () => {
 // The title counts lost workers, so that a tab in the background shows them.
 const title = document.title;
 fleet.addEventListener("rollcall-status", ({ detail }) => {
-  document.title = detail.lostWorkers ? `${detail.lostWorkers} lost · ${title}` : title;
+  const lost = detail.lostWorkers - detail.archivedLostWorkers;
+  document.title = lost ? `${lost} lost · ${title}` : title;
 });
 fleet.addEventListener("rollcall-connection", ({ detail }) => {
   document.title = detail.state === "disconnected" ? `Disconnected · ${title}` : title;
