@@ -7,7 +7,7 @@ export type Incremental<T> = T | { [P in keyof T]?: P extends ' $fragmentName' |
 export const FleetRole = {
   /** Queries and subscriptions. */
   Viewer: 'VIEWER',
-  /** Mutations too. */
+  /** Mutations too, and the lists of apps. */
   Operator: 'OPERATOR'
 } as const;
 
@@ -42,7 +42,7 @@ export const WorkerEventKind = {
   Spec: 'SPEC',
   /** A cordon that was set, replaced or lifted, or that expired. */
   Cordon: 'CORDON',
-  /** An instance that came, went or changed, and changed no status; or word that a loss was meant. */
+  /** An instance that came, went or changed, and changed no status; or word that a loss was meant, of a new version, or that the worker was archived. */
   Instances: 'INSTANCES'
 } as const;
 
@@ -83,7 +83,9 @@ export const WorkerWarningCode = {
   /** It is ALIVE by its heartbeats, but a probe of it fails, so its death would be noticed late. */
   Unreachable: 'UNREACHABLE',
   /** It has been lost three times in ten minutes. */
-  Flapping: 'FLAPPING'
+  Flapping: 'FLAPPING',
+  /** Its port range or domain has changed, and some open apps still have the old address. */
+  StrandedApps: 'STRANDED_APPS'
 } as const;
 
 export type WorkerWarningCode = typeof WorkerWarningCode[keyof typeof WorkerWarningCode];
@@ -159,6 +161,7 @@ export type Summary = {
   statusChangedAt: string | null,
   statusReason: StatusChangeReason | null,
   lostUnexpectedly: boolean,
+  archived: boolean,
   cordoned: boolean,
   canTakeApp: boolean,
   directOnly: boolean,
@@ -185,6 +188,7 @@ export type Row = {
   statusChangedAt: string | null,
   statusReason: StatusChangeReason | null,
   lostUnexpectedly: boolean,
+  archived: boolean,
   cordoned: boolean,
   canTakeApp: boolean,
   directOnly: boolean,
@@ -223,6 +227,7 @@ export type Detail = {
   statusChangedAt: string | null,
   statusReason: StatusChangeReason | null,
   lostUnexpectedly: boolean,
+  archived: boolean,
   cordoned: boolean,
   canTakeApp: boolean,
   directOnly: boolean,
@@ -350,6 +355,7 @@ export type Change = {
     statusChangedAt: string | null,
     statusReason: StatusChangeReason | null,
     lostUnexpectedly: boolean,
+    archived: boolean,
     cordoned: boolean,
     canTakeApp: boolean,
     directOnly: boolean,
@@ -375,6 +381,7 @@ export type Discovery = {
   serviceGroup: string,
   aliveWorkers: number,
   lostWorkers: number,
+  archivedLostWorkers: number,
   unexpectedlyLostWorkers: number,
   heldWorkers: number,
   heldAuthorities: Array<string>,
@@ -412,7 +419,8 @@ export type Discovery = {
     source: DiscoverySource,
     key: string,
     authority: string,
-    advice: string
+    advice: string,
+    known: boolean
   }>,
   migration: {
     phase: DirectRegistrationPhase,
@@ -477,6 +485,7 @@ export type Rows = {
       statusChangedAt: string | null,
       statusReason: StatusChangeReason | null,
       lostUnexpectedly: boolean,
+      archived: boolean,
       cordoned: boolean,
       canTakeApp: boolean,
       directOnly: boolean,
@@ -554,6 +563,7 @@ export type WorkerDetail = {
       statusChangedAt: string | null,
       statusReason: StatusChangeReason | null,
       lostUnexpectedly: boolean,
+      archived: boolean,
       cordoned: boolean,
       canTakeApp: boolean,
       directOnly: boolean,
@@ -651,6 +661,7 @@ export type Changes = {
       statusChangedAt: string | null,
       statusReason: StatusChangeReason | null,
       lostUnexpectedly: boolean,
+      archived: boolean,
       cordoned: boolean,
       canTakeApp: boolean,
       directOnly: boolean,
@@ -681,6 +692,7 @@ export type DiscoveryChanges = {
     serviceGroup: string,
     aliveWorkers: number,
     lostWorkers: number,
+    archivedLostWorkers: number,
     unexpectedlyLostWorkers: number,
     heldWorkers: number,
     heldAuthorities: Array<string>,
@@ -718,7 +730,8 @@ export type DiscoveryChanges = {
       source: DiscoverySource,
       key: string,
       authority: string,
-      advice: string
+      advice: string,
+      known: boolean
     }>,
     migration: {
       phase: DirectRegistrationPhase,
