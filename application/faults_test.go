@@ -283,3 +283,11 @@ func (s *faultyStore) SkipEvent(ctx context.Context, sink string, event domain.C
 func (s *faultyStore) Taken(ctx context.Context, sink string, event domain.Cursor) (bool, error) {
 	return s.Database.(ports.SinkProgress).Taken(ctx, sink, event)
 }
+
+func (s *faultyStore) ForceRefresh(ctx context.Context, actor string) (ticket int64, err error) {
+	err = s.write(func() (err error) {
+		ticket, err = s.Database.(ports.RefreshForcer).ForceRefresh(ctx, actor)
+		return err
+	})
+	return ticket, err
+}

@@ -122,7 +122,7 @@ func TestSubscribersShareAnExecutionOnlyIfTheyAskTheSame(t *testing.T) {
 	cheap := overWebSocket(f, readToken, query, variables{"costly": false})
 	costly := []stream{
 		overWebSocket(f, readToken, query, variables{"costly": true}),
-		overWebSocket(f, secret, query, variables{"costly": true, "after": cursor}),
+		overWebSocket(f, readToken, query, variables{"costly": true, "after": cursor}),
 		overSSE(f, readToken, query, variables{"costly": true}),
 	}
 	_, err := f.coordinator.Register(t.Context(), record("a"))

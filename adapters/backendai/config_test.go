@@ -102,6 +102,9 @@ func TestConfigGivesWhatTheWorkerWouldRegister(t *testing.T) {
 		"advertised":       {portWorker, func(*config) {}},
 		"saved on Windows": {inUTF16(edited(portWorker, "\n", "\r\n")), func(*config) {}},
 		"loosely typed":    {"\uFEFF" + edited(portWorker, "443 }", `"443" }`, `"h2"`, `"H2"`, "= true", `= "yes"`), func(*config) {}},
+		"labelled": {portWorker + "[service-discovery]\nextra-labels = { rack = 'r1', 'topology/row' = 7 }\n", func(c *config) {
+			c.Record.Labels = map[string]string{"rack": "r1", "topology/row": "7"}
+		}},
 		"bound": {edited(portWorker, "api_advertised", "#", "advertised_port_range", "#"), func(c *config) {
 			c.Record.Spec.Hostname, c.Record.Spec.APIPort, c.Record.Spec.PortRange = "10.0.0.5", 10201, domain.PortRange{Start: 10205, End: 10300}
 		}},

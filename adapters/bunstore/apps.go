@@ -42,16 +42,17 @@ func (s *Store) Apps(ctx context.Context, authorities []string, after uuid.UUID,
 		var rows []struct {
 			Authority string
 			MadeAt    moment
+			Sessions  []string
 			domain.App
 		}
 		numbered := s.selectCircuits(ctx, authorities).Where("c.id > ?", after).
 			ColumnExpr("w.authority, c.id, row_number() OVER (PARTITION BY c.worker ORDER BY c.id) AS place")
 		err := s.reader(ctx).NewSelect().TableExpr("(?) numbered JOIN circuits USING (id)", numbered).Where("place <= ?", limit).Order("id").
 			ColumnExpr("authority, id, nullif(app, '') AS name, app_mode AS kind, port, subdomain, user_id, endpoint_id, created_at AS made_at").
-			ColumnExpr(sessionIDsSQL+" AS session_ids").Scan(ctx, &rows)
+			ColumnExpr(sessionIDsSQL+" AS sessions").Scan(ctx, &rows)
 		apps := map[string][]domain.App{}
 		for _, row := range rows {
-			row.CreatedAt = row.MadeAt.at
+			row.CreatedAt, row.SessionIDs = row.MadeAt.at, row.Sessions
 			apps[row.Authority] = append(apps[row.Authority], row.App)
 		}
 		return apps, err

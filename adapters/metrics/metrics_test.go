@@ -227,7 +227,7 @@ func TestDocsNameExactlyTheMetricsAndAlertsUseNoOther(t *testing.T) {
 		}
 		docs += string(text)
 	}
-	served := startTroubledFleet(t).awaitSeries("rollcall_leader 1", `rollcall_discovery_health{health="HEALTHY"} 1`)
+	served := startTroubledFleet(t).awaitSeries("rollcall_leader 1")
 	if diff := cmp.Diff(names(served), names(docs)); diff != "" {
 		t.Errorf("(-served +documented):\n%s", diff)
 	}

@@ -22,7 +22,9 @@ const columns = [
   { key: "load", title: "Slots", sorts: true },
 ];
 
-const warningNames = { PORT_OVERLAP: "ports overlap", SPEC_DISAGREEMENT: "specs differ", UNREACHABLE: "probe fails", FLAPPING: "flapping" };
+const warningNames = {
+  PORT_OVERLAP: "ports overlap", SPEC_DISAGREEMENT: "specs differ", UNREACHABLE: "probe fails", FLAPPING: "flapping", STRANDED_APPS: "stranded apps",
+};
 
 /** The fleet element's table. Only the visible rows are in the DOM. Not for use on its own. */
 export class RollcallTable extends LitElement {
