@@ -15,7 +15,12 @@ import (
 func BenchmarkPageWithApps(b *testing.B) {
 	database, registry := pgtest.Start(b).LoadBackendAI(b, pgtest.FromMigrations), startRedis(b)
 	database.Exec(b, "TRUNCATE workers CASCADE")
-	registry.load(0, headlineFleet)
+	announcer := registry.announcer(fleetGroup)
+	for n := range headlineFleet {
+		record := recordOf(n)
+		record.Labels = map[string]string{"rack": fmt.Sprint("r", n/40), "zone": fmt.Sprint("z", n%3), "pool": "general"}
+		must(b, announcer.Announce(b.Context(), record, longTTL))
+	}
 	c := &coordinator{t: b, Coordinator: harness.StartCoordinator(b,
 		"--database", database.URL(), "--discovery", registry.URL(), "--attach", "--backendai-redis", redistest.Start(b).URL())}
 	c.AwaitStatus("the fleet", func(s client.Status) bool { return s.AliveWorkers == headlineFleet })
