@@ -54,7 +54,7 @@ func TestOnlyTheCommandLineWidensAnActionOrChoosesAKey(t *testing.T) {
 	c.Register("edge-1", 10201)
 	c.Deregister(c.Register("edge-2", 10201))
 	config := writeFile(t, "selector = 'rack=r1'\nyes = true\nforce = true\napi-secret = 'master'\n")
-	refuse(t, 2, "authority: is missing", c.Flags("cordon", "--config", config)...)
+	refuse(t, 2, "<authority>: is missing", c.Flags("cordon", "--config", config)...)
 	refuse(t, 2, "exactly one", "token", "--subject", "al", "--config", config)
 	refuse(t, 2, "is not a label", c.Flags("cordon", "-l", "")...)
 	refuse(t, 2, "is empty", c.Flags("cordon", "--worker-version", "", "edge-1")...)

@@ -162,7 +162,7 @@ func TestRunbooksForACrashAndARollingUpgrade(t *testing.T) {
 		proxies[name].start(t, store, "26.8.1")
 	}
 	d.finish(upgrade)
-	wantText(t, succeed(t, c.Flags("history", "edge-3")...), "ALIVE al cordoned: upgrade", "LOST - refused", "ALIVE al cordon lifted")
+	wantText(t, succeed(t, c.Flags("history", "edge-3")...), "cordoned: upgrade, by al", "LOST refused", "cordon lifted, by al")
 	wantText(t, succeed(t, c.Flags("workers", "--worker-version", "26.8.1", "--cordoned=false")...), "edge-2 ALIVE", "edge-3 ALIVE", "26.8.1 rack=r1")
 
 	c.Await("the alert", func() bool { return strings.Contains(alerts(), "edge-1 crashed, hangs or is cut off. Open apps: 25.") })
@@ -170,5 +170,5 @@ func TestRunbooksForACrashAndARollingUpgrade(t *testing.T) {
 		t.Errorf("want no other alert, even a pending one: %s", ever)
 	}
 	wantText(t, d.finish(d.start("A worker is lost")), database.Text(t, "SELECT md5('edge-14')::uuid::text")+" notebook")
-	wantText(t, succeed(t, c.Flags("history", "edge-1")...), "TERMINATED al retired", "TERMINATED al archived")
+	wantText(t, succeed(t, c.Flags("history", "edge-1")...), "retired, was LOST, by al", "archived, by al")
 }

@@ -99,8 +99,8 @@ func TestAReleaseThatStillRunsDestroysNothingOfALaterOne(t *testing.T) {
 		for _, table := range tables {
 			f.postgres.Exec(t, "ALTER TABLE "+table+" ADD COLUMN later text; UPDATE "+table+" SET later = 'fact'")
 		}
-		// The fields that are left out record the rewrites below.
-		question := `{ workers { nodes ` + everyField(currentSchema(t), "Worker", "history", "updatedAt", "lastSeenAt") + ` } }`
+		// The fields that are left out record the rewrites below, or are Backend.AI's.
+		question := `{ workers { nodes ` + everyField(currentSchema(t), "Worker", "apps", "history", "updatedAt", "lastSeenAt") + ` } }`
 		facts := func() map[string]any {
 			found := map[string]any{}
 			for _, worker := range at(ask(t, current, question), "workers", "nodes").([]any) {

@@ -61,9 +61,9 @@ func (c *History) Run(ctx context.Context, out io.Writer) error {
 		}
 		return events, err
 	}, func(t terminal.Table, events []client.Event) {
-		t.Row("TIME", "AUTHORITY", "STATUS", "BY", "EVENT")
+		t.Row("TIME", "AUTHORITY", "STATUS", "EVENT")
 		for _, e := range events {
-			t.Row(e.OccurredAt.Local().Format(time.RFC3339), e.Authority, e.Status, orZero(e.Actor), describe(e))
+			t.Row(e.OccurredAt.Local().Format(time.RFC3339), e.Authority, e.Status, describe(e)+by(e.Actor))
 		}
 	})
 }

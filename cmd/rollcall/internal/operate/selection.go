@@ -54,7 +54,7 @@ func (s Selection) filter() client.WorkerFilter {
 	return filter
 }
 
-var errNoSelection = &domain.FieldError{Field: "authority", Problem: "is missing", Fix: "name a worker, or use --selector or --worker-version"}
+var errNoSelection = &domain.FieldError{Field: "<authority>", Problem: "is missing", Fix: "name a worker, or use --selector or --worker-version"}
 
 // workers fails unless some match, and every name does.
 func (s Selection) workers(ctx context.Context, api *client.Client) ([]client.Worker, error) {

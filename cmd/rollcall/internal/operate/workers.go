@@ -146,11 +146,11 @@ func labels(w client.Worker) string {
 }
 
 func cordon(c client.Cordon) string {
-	text := c.Reason + by(c.Actor)
+	text := c.Reason
 	if c.ExpiresAt != nil {
 		text += " (until " + c.ExpiresAt.Local().Format(time.RFC3339) + ")"
 	}
-	return text
+	return text + by(c.Actor)
 }
 
 func by(actor *string) string {

@@ -9,29 +9,35 @@ import (
 )
 
 func (c *Coordinator) newGuard(files *cli.Files, log *slog.Logger) (*access.Guard, error) {
-	secret, secretErr := files.AtStart().Secret("api-secret")
-	readToken, readErr := files.AtStart().Secret("read-token")
-	if err := cmp.Or(secretErr, readErr); err != nil {
-		return nil, err
+	var keys access.Keys
+	kinds := []struct {
+		flag   string
+		tokens *[]string
+	}{{"api-secret", &keys.Secrets}, {"operator-token", &keys.OperatorTokens}, {"read-token", &keys.ReadTokens}}
+	for _, kind := range kinds {
+		var err error
+		if *kind.tokens, err = files.AtStart().Tokens(kind.flag); err != nil {
+			return nil, err
+		}
 	}
-	guard, err := access.New(access.Config{Secret: secret, ReadToken: readToken, AllowedOrigins: c.AllowOrigin, Log: log})
+	guard, err := access.New(access.Config{Secret: keys.Secrets[0], AllowedOrigins: c.AllowOrigin, Log: log})
 	if err != nil {
 		return nil, err
 	}
-	// Each is followed by itself, so that a file that is missing holds up no other.
-	keys := access.Keys{Secrets: []string{secret}, ReadToken: readToken}
-	follow := func(flag string, put func(*access.Keys, string)) error {
-		return cli.Follow(files, flag, func(now cli.Flags) (string, error) { return now.Secret(flag) }, func(value string) error {
-			next := keys
-			put(&next, value)
-			err := guard.SetKeys(next)
-			if err == nil {
-				keys = next
+	err = guard.SetKeys(keys)
+	// Each is followed by itself, so that a file that is missing holds up no other. One
+	// goroutine makes all the calls.
+	for _, kind := range kinds {
+		get := func(now cli.Flags) ([]string, error) { return now.Tokens(kind.flag) }
+		err = cmp.Or(err, cli.Follow(files, kind.flag, get, func(next []string) error {
+			last := *kind.tokens
+			*kind.tokens = next
+			err := guard.SetKeys(keys)
+			if err != nil {
+				*kind.tokens = last
 			}
 			return err
-		})
+		}))
 	}
-	return guard, cmp.Or(
-		follow("api-secret", func(k *access.Keys, value string) { k.Secrets = []string{value} }),
-		follow("read-token", func(k *access.Keys, value string) { k.ReadToken = value }))
+	return guard, err
 }
