@@ -23,6 +23,8 @@ type App struct {
 	EndpointID *uuid.UUID
 	SessionIDs []string
 	CreatedAt  time.Time
+	// Stranded means that its worker no longer serves its port or domain.
+	Stranded bool
 }
 
 // AppCount counts the apps on one worker.
@@ -35,7 +37,7 @@ type AppCount struct {
 // Warning returns the warning for stranded apps, if there are any.
 func (c AppCount) Warning() (Warning, bool) {
 	return Warning{Code: StrandedApps, Message: fmt.Sprintf(
-		"Its port range or domain has changed, and %d of its open apps still have the old address. Change it back, or have their users close them.", c.Stranded,
+		"Its port range or domain has changed, and %d of its open apps still have the old address. Change it back, or have their users close them; `rollcall apps` marks them.", c.Stranded,
 	)}, c.Stranded > 0
 }
 

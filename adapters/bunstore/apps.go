@@ -26,7 +26,7 @@ func (s *Store) CountApps(ctx context.Context, authorities []string) (map[string
 			Authority string
 			domain.AppCount
 		}
-		err := s.selectCircuits(ctx, authorities).Join("JOIN rollcall_workers r ON r.authority = w.authority").
+		err := s.selectCircuits(ctx, authorities).
 			ColumnExpr("r.authority, count(*) AS open, count(*) FILTER (WHERE "+strandedSQL+") AS stranded").Group("r.authority").Scan(ctx, &rows)
 		counts := make(map[string]domain.AppCount, len(rows))
 		for _, row := range rows {
@@ -46,9 +46,10 @@ func (s *Store) Apps(ctx context.Context, authorities []string, after uuid.UUID,
 			domain.App
 		}
 		numbered := s.selectCircuits(ctx, authorities).Where("c.id > ?", after).
-			ColumnExpr("w.authority, c.id, row_number() OVER (PARTITION BY c.worker ORDER BY c.id) AS place")
+			ColumnExpr("w.authority, c.id, row_number() OVER (PARTITION BY c.worker ORDER BY c.id) AS place").
+			ColumnExpr("coalesce(" + strandedSQL + ", false) AS stranded")
 		err := s.reader(ctx).NewSelect().TableExpr("(?) numbered JOIN circuits USING (id)", numbered).Where("place <= ?", limit).Order("id").
-			ColumnExpr("authority, id, nullif(app, '') AS name, app_mode AS kind, port, subdomain, user_id, endpoint_id, created_at AS made_at").
+			ColumnExpr("authority, id, nullif(app, '') AS name, app_mode AS kind, port, subdomain, user_id, endpoint_id, stranded, created_at AS made_at").
 			ColumnExpr(sessionIDsSQL+" AS sessions").Scan(ctx, &rows)
 		apps := map[string][]domain.App{}
 		for _, row := range rows {
@@ -60,7 +61,7 @@ func (s *Store) Apps(ctx context.Context, authorities []string, after uuid.UUID,
 }
 
 func (s *Store) selectCircuits(ctx context.Context, authorities []string) *bun.SelectQuery {
-	q := s.reader(ctx).NewSelect().TableExpr("circuits c").Join("JOIN workers w ON w.id = c.worker")
+	q := s.reader(ctx).NewSelect().TableExpr("circuits c").Join("JOIN workers w ON w.id = c.worker").Join("JOIN rollcall_workers r ON r.authority = w.authority")
 	whereAnyOf(q, "w.authority", authorities)
 	return q
 }

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -35,17 +36,24 @@ func (c collector) trouble(ctx context.Context) (t trouble, err error) {
 		_, flapping := w.Flapping(time.Now())
 		return !flapping
 	})
-	if apps, err := c.coordinator.AppCounts(ctx, t.lost); err == nil { // the alert must not depend on them
+	cordoned, cordonedErr := latest(domain.WorkerFilter{Statuses: []domain.Status{domain.Lost}, LostUnexpectedly: new(false), Cordoned: new(true)})
+	if apps, err := c.coordinator.AppCounts(ctx, slices.Concat(t.lost, cordoned)); err == nil { // the alert must not depend on them
 		t.apps = apps
 	}
-	return t, err
+	// A cordon excuses a loss, but one in the middle of a drain still cuts users off.
+	for _, w := range cordoned {
+		if t.apps[w.Authority].Open > 0 && w.StatusReason != domain.Unregistered && len(t.lost) < maxNamed {
+			t.lost = append(t.lost, w)
+		}
+	}
+	return t, cmp.Or(err, cordonedErr)
 }
 
 func (s series) trouble(t trouble) {
 	for _, w := range t.lost {
-		s.gauge("lost_worker", "1 for a worker that is lost unexpectedly.", 1, "authority", w.Authority)
+		s.gauge("lost_worker", "1 for a worker that is lost unexpectedly, or under a cordon with apps open.", 1, "authority", w.Authority)
 		if t.apps != nil {
-			s.gauge("lost_worker_apps", "Open apps on a worker that is lost unexpectedly.", float64(t.apps[w.Authority].Open), "authority", w.Authority)
+			s.gauge("lost_worker_apps", "Open apps on such a worker.", float64(t.apps[w.Authority].Open), "authority", w.Authority)
 		}
 	}
 	for _, w := range t.flapping {

@@ -46,6 +46,18 @@ func TestADrainWarnsWaitsAndNoticesALiftedCordon(t *testing.T) {
 	if drain.Wait() != 1 || !strings.Contains(drain.Stderr(), "lost its cordon") {
 		t.Errorf("the drain ended with %s", drain.Output())
 	}
+
+	succeed(t, c.Flags("cordon", pgtest.PortWorker, "--reason", "disk", "--for", "1h")...)
+	refuse(t, 1, "ends by itself: disk", c.Flags("drain", pgtest.PortWorker)...)
+	succeed(t, c.Flags("cordon", pgtest.PortWorker, "--reason", "disk")...)
+	refuse(t, 1, "keeps the cordon that it has", c.Flags("drain", pgtest.PortWorker, "--wait", "0")...)
+	wantText(t, succeed(t, c.Flags("workers", pgtest.PortWorker)...), "disk")
+
+	database.Exec(t, "UPDATE workers SET status = 'LOST', port_range = '{20000,20001}' WHERE authority = $1", pgtest.PortWorker)
+	c.Await("a loss in mid-drain to be named", func() bool {
+		return strings.Contains(c.Call("GET", "/metrics", nil), `rollcall_lost_worker_apps{authority="`+pgtest.PortWorker+`"} 1`)
+	})
+	wantText(t, succeed(t, c.Flags("apps", pgtest.PortWorker)...), "(stranded)")
 }
 
 func TestOnlyTheCommandLineWidensAnActionOrChoosesAKey(t *testing.T) {
@@ -57,6 +69,9 @@ func TestOnlyTheCommandLineWidensAnActionOrChoosesAKey(t *testing.T) {
 	refuse(t, 2, "<authority>: is missing", c.Flags("cordon", "--config", config)...)
 	refuse(t, 2, "exactly one", "token", "--subject", "al", "--config", config)
 	refuse(t, 2, "is not a label", c.Flags("cordon", "-l", "")...)
+	refuse(t, 2, "is not one label", c.Flags("workers", "-l", "rack=r1,rack=r2")...)
+	refuse(t, 2, "is not one label", c.Flags("workers", "-l", "rack = r1")...)
+	refuse(t, 1, "edge-1 is ALIVE", c.Flags("archive", "edge-1", "edge-2", "--yes")...)
 	refuse(t, 2, "is empty", c.Flags("cordon", "--worker-version", "", "edge-1")...)
 	refuse(t, 1, `no worker matches "edge-3"`, c.Flags("cordon", "edge-1", "edge-3")...)
 	wantText(t, succeed(t, c.Flags("archive", "--lost-for", "0", "--config", config)...), "edge-2")
@@ -83,6 +98,7 @@ func TestTheCommandLineKeepsAColleaguesCordon(t *testing.T) {
 	c.Register("edge-1", 10201)
 	al := strings.TrimSpace(succeed(t, "token", "--subject", "al", "--operator-token", "to-operate"))
 	succeed(t, "cordon", "edge-1", "--reason", "disk", "--url", c.URL, "--token", al)
+	refuse(t, 2, "is a JWT", "token", "--subject", "bo", "--operator-token", al)
 	refuse(t, 1, "cordoned already: disk, by al", c.Flags("cordon", "edge-1")...)
 	wantText(t, succeed(t, c.Flags("cordon", "edge-1", "--force")...), "by api-secret")
 }

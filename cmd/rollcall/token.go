@@ -48,6 +48,9 @@ func (c *tokenCommand) Run(out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if strings.HasPrefix(keys[0], "eyJ") && strings.Count(keys[0], ".") == 2 {
+		return &domain.FieldError{Field: given[0].flag, Problem: "is a JWT, which signs nothing", Fix: "give a token that the coordinator itself was given"}
+	}
 	token, err := access.MintToken(keys[0], strings.TrimSpace(c.Subject), c.For)
 	if err == nil {
 		_, err = fmt.Fprintln(out, token)

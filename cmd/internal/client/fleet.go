@@ -16,7 +16,7 @@ func (c *Client) CordonIf(ctx context.Context, authority, reason string, expires
 		seenAt = &seen.CreatedAt
 	}
 	data, err := cordonWorkerIf(ctx, c, authority, reason, expiresAt, seenAt)
-	if tooOld(err) {
+	if TooOld(err) {
 		return c.Cordon(ctx, authority, reason, expiresAt)
 	}
 	return data.CordonWorker.Worker.Worker, err

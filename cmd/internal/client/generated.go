@@ -26,6 +26,8 @@ type App struct {
 	Port *int `json:"port"`
 	// Its name under the domain of a worker in `WILDCARD_DOMAIN` mode.
 	Subdomain *string `json:"subdomain"`
+	// Its worker no longer serves its port or domain.
+	Stranded bool `json:"stranded"`
 	// The UUID of its owner. Names are only in Backend.AI's manager.
 	UserID *string `json:"userId"`
 	// The UUIDs of the sessions behind it.
@@ -50,6 +52,9 @@ func (v *App) GetPort() *int { return v.Port }
 
 // GetSubdomain returns App.Subdomain, and is useful for accessing the field via an interface.
 func (v *App) GetSubdomain() *string { return v.Subdomain }
+
+// GetStranded returns App.Stranded, and is useful for accessing the field via an interface.
+func (v *App) GetStranded() bool { return v.Stranded }
 
 // GetUserID returns App.UserID, and is useful for accessing the field via an interface.
 func (v *App) GetUserID() *string { return v.UserID }
@@ -4447,6 +4452,7 @@ query listApps ($authority: String!, $first: Int, $after: String) {
 				kind
 				port
 				subdomain
+				stranded
 				userId
 				sessionIds
 				endpointId

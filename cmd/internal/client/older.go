@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -47,7 +48,9 @@ func (c *Client) subscribeToKnownFields(ctx context.Context, query string, varia
 	}
 }
 
-// tooOld reports whether a coordinator refused an argument, or a field of one, that it does not know.
-func tooOld(err error) bool {
-	return Code(err) == BadUserInput && (strings.HasPrefix(err.Error(), "Unknown argument") || strings.HasSuffix(err.Error(), "unknown field"))
+// TooOld reports whether a coordinator refused a field or an argument that it does not know.
+func TooOld(err error) bool {
+	return Code(err) == BadUserInput && unknownName.MatchString(err.Error())
 }
+
+var unknownName = regexp.MustCompile(`^Cannot query field|^Unknown (argument|type)|unknown field$`)

@@ -30,7 +30,7 @@ func pages[T any](size, limit int, fetch func(first int, after *string) ([]T, pa
 func (c *Client) Workers(ctx context.Context, filter *WorkerFilter) ([]Worker, error) {
 	return pages(workerPageSize, 0, func(first int, after *string) ([]Worker, pageInfo, error) {
 		data, err := listWorkers(ctx, c, filter, &first, after)
-		if filter != nil && filter.Archived != nil && !*filter.Archived && tooOld(err) { // it has none that is archived
+		if filter != nil && filter.Archived != nil && !*filter.Archived && TooOld(err) { // it has none that is archived
 			older := *filter
 			older.Archived = nil
 			data, err = listWorkers(ctx, c, &older, &first, after)

@@ -1,6 +1,7 @@
 package compattest
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -22,6 +23,14 @@ func TestCommandsWorkWithAReleasedCoordinator(t *testing.T) {
 		} {
 			if got := harness.Run(t, c.Flags(strings.Fields(command)...)...); !strings.Contains(got.Stdout, want) {
 				t.Errorf("%s = %+v, want %q", command, got, want)
+			}
+		}
+		if filepath.Base(string(release)) != "release-1" {
+			return
+		}
+		for _, command := range []string{"apps edge", "drain edge", "cordon edge edge", "workers -l rack=r1"} {
+			if got := harness.Run(t, c.Flags(strings.Fields(command)...)...); !strings.Contains(got.Stderr, "upgrade it") {
+				t.Errorf("%s = %+v, want advice to upgrade", command, got)
 			}
 		}
 	})

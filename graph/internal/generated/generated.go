@@ -231,6 +231,8 @@ type WorkerApp {
   endpointId: String
   "When it was opened."
   createdAt: DateTime
+  "Its worker no longer serves its port or domain."
+  stranded: Boolean!
 }
 
 "The room for apps of one protocol and traffic kind. A worker that accepts both kinds counts in both."
@@ -1610,6 +1612,8 @@ func (ec *executionContext) childFields_WorkerApp(ctx context.Context, field gra
 		return ec.fieldContext_WorkerApp_endpointId(ctx, field)
 	case "createdAt":
 		return ec.fieldContext_WorkerApp_createdAt(ctx, field)
+	case "stranded":
+		return ec.fieldContext_WorkerApp_stranded(ctx, field)
 	}
 	return nil, fmt.Errorf("no field named %q was found under type WorkerApp", field.Name)
 }
@@ -6989,6 +6993,29 @@ func (ec *executionContext) fieldContext_WorkerApp_createdAt(_ context.Context, 
 	return graphql.NewScalarFieldContext("WorkerApp", field, false, false, "DateTime")
 }
 
+func (ec *executionContext) _WorkerApp_stranded(ctx context.Context, field graphql.CollectedField, obj *model.WorkerApp) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_WorkerApp_stranded(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.Stranded, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v bool) graphql.Marshaler {
+			return ec.marshalNBoolean2bool(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_WorkerApp_stranded(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("WorkerApp", field, false, false, "Boolean")
+}
+
 func (ec *executionContext) _WorkerAppConnection_count(ctx context.Context, field graphql.CollectedField, obj *model.WorkerAppConnection) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -11674,6 +11701,11 @@ func (ec *executionContext) _WorkerApp(ctx context.Context, sel ast.SelectionSet
 		case "createdAt":
 			out.Values[i] = ec._WorkerApp_createdAt(ctx, field, obj)
 			if out.Values[i] == graphql.RequiredNull {
+				out.Invalids++
+			}
+		case "stranded":
+			out.Values[i] = ec._WorkerApp_stranded(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
 		default:

@@ -266,6 +266,8 @@ type WorkerApp struct {
 	EndpointID *string `json:"endpointId,omitempty"`
 	// When it was opened.
 	CreatedAt *time.Time `json:"createdAt,omitempty"`
+	// Its worker no longer serves its port or domain.
+	Stranded bool `json:"stranded"`
 }
 
 // A page of one worker's apps.

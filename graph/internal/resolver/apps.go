@@ -42,7 +42,7 @@ func appModel(a domain.App) model.WorkerApp {
 	}
 	return model.WorkerApp{
 		ID: a.ID.String(), App: a.Name, Kind: a.Kind, Port: a.Port, Subdomain: a.Subdomain,
-		UserID: text(a.UserID), SessionIds: a.SessionIDs, EndpointID: text(a.EndpointID), CreatedAt: optional(a.CreatedAt),
+		UserID: text(a.UserID), SessionIds: a.SessionIDs, EndpointID: text(a.EndpointID), CreatedAt: optional(a.CreatedAt), Stranded: a.Stranded,
 	}
 }
 

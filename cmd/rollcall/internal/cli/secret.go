@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/appproxy-discovery/rollcall/adapters/reload"
@@ -26,16 +27,21 @@ func Secret(read reload.Read, flag, value, path string) (string, error) {
 	return text, nil
 }
 
-// Tokens is [Secret] for a file that may hold several, one on each line; in such a file a line
-// that starts with # is a comment. The first is the one to send, and is empty if there is none.
+var comment = regexp.MustCompile(`(^|\s)#.*`)
+
+// Tokens is [Secret] for a file that may hold several, one on each line, and comments that start
+// with #. The first is the one to send, and is empty if there is none.
 func Tokens(read reload.Read, flag, value, path string) ([]string, error) {
 	text, err := Secret(read, flag, value, path)
-	if path == "" || !strings.Contains(text, "\n") {
+	// Release 1 took a whole file as the secret, and a generated one may have a # anywhere.
+	wholeFile := flag != "operator-token" && !strings.Contains(text, "\n") && !strings.HasPrefix(text, "# ")
+	if err != nil || path == "" || wholeFile {
 		return []string{text}, err
 	}
 	var tokens []string
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimPrefix(line, "\ufeff") // where files were joined
+		if line = strings.TrimSpace(comment.ReplaceAllString(line, "")); line != "" {
 			tokens = append(tokens, line)
 		}
 	}

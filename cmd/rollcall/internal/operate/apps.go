@@ -45,6 +45,9 @@ func drawApps(t terminal.Table, w *client.WorkerApps) {
 		if app.Port != nil {
 			at = strconv.Itoa(*app.Port)
 		}
+		if app.Stranded {
+			at += " (stranded)"
+		}
 		if app.CreatedAt != nil {
 			age = terminal.Span(time.Since(*app.CreatedAt))
 		}

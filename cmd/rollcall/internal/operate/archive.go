@@ -2,6 +2,7 @@ package operate
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"slices"
@@ -49,8 +50,14 @@ func (c *Archive) Run(ctx context.Context, out io.Writer, log *slog.Logger) erro
 
 func (c *Archive) candidates(ctx context.Context, api *client.Client) ([]client.Worker, error) {
 	if !c.isEmpty() {
-		if _, err := c.workers(ctx, api); err != nil {
+		selected, err := c.workers(ctx, api)
+		if err != nil {
 			return nil, err
+		}
+		for _, w := range selected {
+			if w.Status == string(domain.Alive) && slices.Contains(c.Authorities, w.Authority) {
+				return nil, fmt.Errorf("%s is ALIVE, so it cannot be archived; nothing was changed", w.Authority)
+			}
 		}
 	}
 	status, err := api.Status(ctx) // for the coordinator's clock

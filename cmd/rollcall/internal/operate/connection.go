@@ -101,6 +101,8 @@ func show[T any](c *Connection, out io.Writer, ask func(*client.Client) (T, erro
 func Advise(err error) error {
 	message := terminal.Safe(err.Error())
 	switch code := client.Code(err); {
+	case client.TooOld(err):
+		return errors.New("the coordinator is of an earlier release, which cannot do this; upgrade it")
 	case code == client.BadUserInput:
 		return &domain.FieldError{Field: "request", Problem: message}
 	case code == client.Unauthenticated:

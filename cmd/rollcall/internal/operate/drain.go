@@ -66,24 +66,31 @@ func withApps(workers []drained) []drained {
 	return slices.DeleteFunc(slices.Clone(workers), func(w drained) bool { return w.Apps == 0 })
 }
 
-// cordon keeps a cordon that somebody else set, which serves as well.
+// cordon keeps the cordons that are there, which serve as well unless they end by themselves.
 func (c *Drain) cordon(ctx context.Context, api *client.Client, log *slog.Logger) (authorities []string, _ error) {
-	if _, err := c.workers(ctx, api); err != nil {
-		return nil, err
-	}
-	status, err := api.Status(ctx)
+	workers, err := c.workers(ctx, api)
 	if err != nil {
 		return nil, err
 	}
-	if !status.Attached {
+	if _, err := api.Draining(ctx, []string{workers[0].Authority}); client.TooOld(err) {
+		return nil, err
+	} else if client.Code(err) == client.BadUserInput {
 		return nil, errors.New("cannot drain: the coordinator runs without --attach, so it cannot know of apps. Nothing was changed; `rollcall cordon` works without")
 	}
-	c.warnOfUnserved(ctx, api, log)
-	result, err := api.CordonAll(ctx, c.filter(), c.Reason, nil, false)
-	for _, authority := range result.Kept {
-		log.Info("it keeps somebody else's cordon", "authority", authority)
+	for _, w := range workers {
+		if authorities = append(authorities, w.Authority); w.Cordon == nil {
+			continue
+		}
+		if w.Cordon.ExpiresAt != nil {
+			return nil, fmt.Errorf("cannot drain: the cordon of %s ends by itself: %s. Nothing was changed; `rollcall cordon NAME --force` sets one that lasts", w.Authority, cordon(*w.Cordon))
+		}
+		log.Info("it keeps the cordon that it has", "authority", w.Authority, "cordon", cordon(*w.Cordon))
 	}
-	return slices.Concat(result.Changed, result.Kept), err
+	c.warnOfUnserved(ctx, api, log)
+	filter := c.filter()
+	filter.Cordoned = new(false)
+	result, err := api.CordonAll(ctx, filter, c.Reason, nil, false)
+	return slices.Compact(slices.Sorted(slices.Values(append(authorities, result.Changed...)))), err
 }
 
 // await believes the second look in a row that finds no app, since Backend.AI may have

@@ -20,8 +20,12 @@ type Selectors struct {
 // Validate is called by kong.
 func (s Selectors) Validate() error {
 	for _, text := range s.Selector {
-		if _, err := domain.ParseLabel("--selector", text); err != nil {
+		label, err := domain.ParseLabel("--selector", text)
+		if err != nil {
 			return err
+		}
+		if _, rest, _ := strings.Cut(label.Value, ","); strings.Contains(rest, "=") || label.Key != strings.TrimSpace(label.Key) {
+			return &domain.FieldError{Field: "--selector", Problem: domain.Excerpt(text) + " is not one label", Fix: "write key=value without spaces, and repeat the flag for each"}
 		}
 	}
 	if slices.Contains(s.WorkerVersion, "") || s.WorkerVersion != nil && len(s.WorkerVersion) == 0 {
@@ -68,7 +72,7 @@ func (s Selection) workers(ctx context.Context, api *client.Client) ([]client.Wo
 	case len(missing) > 0:
 		return nil, noSuchWorker(missing...)
 	case len(workers) == 0:
-		return nil, fmt.Errorf("no worker matches %s; `rollcall workers` shows labels and versions", domain.Excerpt(strings.Join(slices.Concat(s.Selector, s.WorkerVersion), " ")))
+		return nil, fmt.Errorf("no worker matches %s, unless it is archived; `rollcall workers` shows labels and versions", domain.Excerpt(strings.Join(slices.Concat(s.Selector, s.WorkerVersion), " ")))
 	}
 	return workers, nil
 }
