@@ -31,9 +31,10 @@ type appCounts struct {
 func (c *Coordinator) keepCountingApps(ctx context.Context, apps ports.AppReader) {
 	outage := pace.Outage{Log: c.log, Task: "count Backend.AI's apps"}
 	pace.Every(ctx, observeEvery, func() {
-		counts, err := &appCounts{at: time.Now()}, error(nil)
-		counts.byAuthority, err = apps.CountApps(ctx, nil)
-		for _, count := range counts.byAuthority {
+		at := time.Now()
+		byAuthority, err := apps.CountApps(ctx, nil)
+		counts := &appCounts{at: at, byAuthority: byAuthority}
+		for _, count := range byAuthority {
 			counts.total += count.Open
 		}
 		if outage.Note(ctx, err); err == nil {

@@ -92,7 +92,7 @@ func Describe(trackers []*Tracker, stalledAfter time.Duration, report *domain.Re
 	}
 	// Those that call for action come first, so that the limit hides none of them behind the others.
 	unknown := slices.DeleteFunc(slices.Clone(report.Bare), func(r domain.BareRecord) bool { return r.Known })
-	bare := append(unknown, slices.DeleteFunc(report.Bare, func(r domain.BareRecord) bool { return !r.Known })...)
+	bare := slices.Concat(unknown, slices.DeleteFunc(report.Bare, func(r domain.BareRecord) bool { return !r.Known }))
 	report.Bare, report.BareCount = bare[:min(len(bare), domain.MaxListedRecords)], len(bare)
 	return running
 }
