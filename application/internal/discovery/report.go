@@ -83,16 +83,21 @@ func Describe(trackers []*Tracker, stalledAfter time.Duration, report *domain.Re
 	report.Held, report.MoreHeld, report.HeldCount = sorted[:listed:listed], sorted[listed:], len(held)
 
 	slices.SortFunc(rejected, func(a, b rejection) int { return cmp.Or(cmp.Compare(a.Key, b.Key), a.Since.Compare(b.Since)) })
+	var unknown, known []domain.BareRecord
 	for _, r := range rejected {
 		if r.bare {
-			report.Bare = append(report.Bare, domain.BareRecord{Source: r.Source, Key: r.Key, Authority: r.Authority, Known: trackers[0].Bare.isKnown(r.Authority)})
+			record := domain.BareRecord{Source: r.Source, Key: r.Key, Authority: r.Authority, Known: trackers[0].Bare.isKnown(r.Authority)}
+			if record.Known {
+				known = append(known, record)
+			} else {
+				unknown = append(unknown, record)
+			}
 		} else if report.RejectedCount++; report.RejectedCount <= domain.MaxListedRecords {
 			report.Rejected = append(report.Rejected, r.RejectedRecord)
 		}
 	}
 	// Those that call for action come first, so that the limit hides none of them behind the others.
-	unknown := slices.DeleteFunc(slices.Clone(report.Bare), func(r domain.BareRecord) bool { return r.Known })
-	bare := slices.Concat(unknown, slices.DeleteFunc(report.Bare, func(r domain.BareRecord) bool { return !r.Known }))
+	bare := slices.Concat(unknown, known)
 	report.Bare, report.BareCount = bare[:min(len(bare), domain.MaxListedRecords)], len(bare)
 	return running
 }
