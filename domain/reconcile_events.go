@@ -57,8 +57,12 @@ func saved(o Outcome, before Worker, intent Intent, why cause, cordon Event, now
 	}
 	o.Save = o.WriteRow || len(o.Events) > 0 || w.Mirrored != before.Mirrored ||
 		!slices.Equal(w.RetiredIDs, before.RetiredIDs) || !slices.Equal(w.DepartedIDs, before.DepartedIDs) ||
-		w.Loss.Excuse != before.Loss.Excuse || !slices.EqualFunc(w.Probes, before.Probes, Probe.Equal) ||
-		w.Version != before.Version || !maps.Equal(w.Labels, before.Labels)
+		w.Loss.Excuse != before.Loss.Excuse || !slices.EqualFunc(w.Probes, before.Probes, Probe.Equal)
+	if !o.Save && (w.Version != before.Version || !maps.Equal(w.Labels, before.Labels)) {
+		// Only these are filled in: a new leader's first sight of a known record is no heartbeat.
+		before.Version, before.Labels = w.Version, w.Labels
+		o.Worker, o.Save = before, true
+	}
 	return o
 }
 

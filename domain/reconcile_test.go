@@ -206,3 +206,18 @@ func TestSharedRowIsOursOnlyWhileWeHoldEvidence(t *testing.T) {
 		}
 	}
 }
+
+func TestFillingInLabelsAndVersionSavesNoSignOfLife(t *testing.T) {
+	sighting := seen(instance(redis, "a", func(r *domain.Record) { r.Labels, r.Version = map[string]string{"rack": "r1"}, "26.8.1" }))
+	l := newLife()
+	l.apply(sighting)
+	heard := l.Worker.LastSeenAt
+	l.Worker.Labels, l.Worker.Version = nil, "" // as release 1 stored it
+	l.apply(sighting)
+	if w := l.Worker; w.Labels["rack"] != "r1" || w.Version != "26.8.1" {
+		t.Errorf("labels = %v and version = %q, want those of the instance", w.Labels, w.Version)
+	}
+	if w := l.Worker; !w.LastSeenAt.Equal(heard) || !w.Instances[0].LastSeenAt.Equal(heard) {
+		t.Errorf("last seen at %v, and its instance at %v, want %v", w.LastSeenAt, w.Instances[0].LastSeenAt, heard)
+	}
+}
