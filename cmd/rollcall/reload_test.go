@@ -155,7 +155,7 @@ func TestRegistryCredentialsAreReplaced(t *testing.T) {
 			coordinator.Launch()
 			worker := harness.StartWorker(t, "edge-1", "--config", config.path, "--heartbeat", "200ms")
 			awaitLog(worker, "WARN")
-			coordinator.AwaitStatus("the refusal", func(s client.Status) bool { return s.Backends[0].LastError != nil })
+			coordinator.AwaitStatus("the refusal", func(s client.Status) bool { return len(s.Backends) == 1 && s.Backends[0].LastError != nil })
 			config.write("discovery = [%q]", mend())
 			coordinator.AwaitWorker("edge-1", "ALIVE")
 		})
