@@ -8,36 +8,36 @@ export const fleetStyles = css`
   .disconnected .tiles, .disconnected .panes { filter: saturate(0.25); }
 
   .tiles { display: flex; gap: 8px; padding: 14px 16px 6px; overflow-x: auto; scrollbar-width: none; }
-  .tiles button { display: grid; flex: 1 0 auto; width: 7.5rem; height: auto; padding: 7px 12px; border-color: var(--border); text-align: start; }
-  .tiles b { color: var(--tone, var(--text)); font-size: 22px; font-weight: 650; line-height: 1.25; }
+  .tiles button { display: grid; flex: 1 0 auto; width: 7.5rem; height: auto; padding: 7px 12px; border-color: var(--_rc-border); text-align: start; }
+  .tiles b { color: var(--_rc-tone, var(--_rc-text)); font-size: 22px; font-weight: 650; line-height: 1.25; }
   .tiles span { font-size: 12px; }
-  .tiles .bad { background: color-mix(in srgb, var(--bad) 7%, var(--background)); }
-  .tiles [aria-pressed="true"] { border-color: var(--accent); box-shadow: inset 0 0 0 1px var(--accent); }
+  .tiles .bad { background: color-mix(in srgb, var(--_rc-bad) 7%, var(--_rc-background)); }
+  .tiles [aria-pressed="true"] { border-color: var(--_rc-accent); box-shadow: inset 0 0 0 1px var(--_rc-accent); }
 
-  .tabs { display: flex; align-items: center; gap: 0 20px; padding: 0 16px; border-bottom: 1px solid var(--border); }
+  .tabs { display: flex; align-items: center; gap: 0 20px; padding: 0 16px; border-bottom: 1px solid var(--_rc-border); }
   .tabs button {
     display: flex; align-items: center; gap: 8px; height: 38px; margin-bottom: -1px; padding: 0; font-weight: 600;
-    color: var(--muted); background: none; border: solid transparent; border-width: 0 0 2px; border-radius: 0;
+    color: var(--_rc-muted); background: none; border: solid transparent; border-width: 0 0 2px; border-radius: 0;
   }
-  .tabs button:hover { color: var(--text); }
-  .tabs [aria-current="true"] { color: var(--text); border-color: var(--accent); }
+  .tabs button:hover { color: var(--_rc-text); }
+  .tabs [aria-current="true"] { color: var(--_rc-text); border-color: var(--_rc-accent); }
 
   .panes { display: grid; flex: 1; grid-template: minmax(0, 1fr) / minmax(0, 1fr); min-height: 0; }
   .list { display: flex; flex-direction: column; }
   .scroll { position: relative; overflow-y: auto; }
   .activity { padding: 6px 16px 16px; }
-  aside { grid-area: 1 / 2; width: 440px; overflow-y: auto; border-inline-start: 1px solid var(--border); }
+  aside { grid-area: 1 / 2; width: 440px; overflow-y: auto; border-inline-start: 1px solid var(--_rc-border); }
 
-  .toolbar { padding: 10px 16px; border-bottom: 1px solid var(--border); }
+  .toolbar { padding: 10px 16px; border-bottom: 1px solid var(--_rc-border); }
   .toolbar input { flex: 1 1 10rem; max-width: 20rem; }
-  .toolbar select { width: 9em; padding: 0 4px; color: var(--muted); }
-  .toolbar .set { color: var(--text); border-color: var(--accent); }
+  .toolbar select { width: 9em; padding: 0 4px; color: var(--_rc-muted); }
+  .toolbar .set { color: var(--_rc-text); border-color: var(--_rc-accent); }
   rollcall-table { flex: 1; }
 
   .blank { display: grid; gap: 10px; width: min(100%, 34rem); margin: 0 auto; padding: min(12cqh, 80px) 16px 16px; }
   p.blank { display: block; text-align: center; }
   .blank input { flex: 1; }
-  .blank pre { background: var(--shade); white-space: pre-wrap; overflow-wrap: anywhere; user-select: all; }
+  .blank pre { background: var(--_rc-shade); white-space: pre-wrap; overflow-wrap: anywhere; user-select: all; }
 
   @container (width < 860px) {
     aside { grid-area: 1 / 1; width: auto; border: 0; }

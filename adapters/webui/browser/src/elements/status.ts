@@ -110,7 +110,7 @@ export class RollcallStatus extends LiveElement {
     .backends .card { align-content: start; }
     .meter { gap: 2px; width: 100%; height: 10px; }
     .legend { gap: 4px 20px; }
-    .legend li::before { content: ""; display: inline-block; width: 8px; height: 8px; margin-inline-end: 6px; border-radius: 2px; background: var(--tone); }
+    .legend li::before { content: ""; display: inline-block; width: 8px; height: 8px; margin-inline-end: 6px; border-radius: 2px; background: var(--_rc-tone); }
   `];
 }
 

@@ -1,22 +1,25 @@
 import { css } from "lit";
 
-/** The theme, and the look of the pieces in parts.ts and of plain controls. */
+/**
+ * The theme, and the look of the pieces in parts.ts and of plain controls.
+ * Variables cross the shadow boundary both ways, so private ones start with --_rc-.
+ */
 export const shared = css`
   :host {
-    --background: var(--rollcall-background, light-dark(#fff, #14181f));
-    --text: var(--rollcall-text, light-dark(#1b2230, #e3e8f0));
-    --muted: var(--rollcall-muted, light-dark(#586274, #9aa5b8));
-    --border: var(--rollcall-border, light-dark(#dfe3ea, #2b323f));
-    --accent: var(--rollcall-accent, light-dark(#2456c9, #85adff));
-    --good: var(--rollcall-alive, light-dark(#11703f, #56c98d));
-    --bad: var(--rollcall-lost, light-dark(#b8231d, #ff8a82));
-    --warn: var(--rollcall-warning, light-dark(#855400, #e9b44c));
-    --radius: var(--rollcall-radius, 6px);
-    --mono: var(--rollcall-font-mono, ui-monospace, SFMono-Regular, Menlo, Consolas, "Liberation Mono", monospace);
-    --shade: color-mix(in srgb, var(--text) 4%, var(--background));
+    --_rc-background: var(--rollcall-background, light-dark(#fff, #14181f));
+    --_rc-text: var(--rollcall-text, light-dark(#1b2230, #e3e8f0));
+    --_rc-muted: var(--rollcall-muted, light-dark(#586274, #9aa5b8));
+    --_rc-border: var(--rollcall-border, light-dark(#dfe3ea, #2b323f));
+    --_rc-accent: var(--rollcall-accent, light-dark(#2456c9, #85adff));
+    --_rc-good: var(--rollcall-alive, light-dark(#11703f, #56c98d));
+    --_rc-bad: var(--rollcall-lost, light-dark(#b8231d, #ff8a82));
+    --_rc-warn: var(--rollcall-warning, light-dark(#855400, #e9b44c));
+    --_rc-radius: var(--rollcall-radius, 6px);
+    --_rc-mono: var(--rollcall-font-mono, ui-monospace, SFMono-Regular, Menlo, Consolas, "Liberation Mono", monospace);
+    --_rc-shade: color-mix(in srgb, var(--_rc-text) 4%, var(--_rc-background));
     display: block;
-    color: var(--text);
-    background: var(--background);
+    color: var(--_rc-text);
+    background: var(--_rc-background);
     font: 13px/1.45 var(--rollcall-font, system-ui, sans-serif);
     font-variant-numeric: tabular-nums;
     text-align: start;
@@ -29,56 +32,56 @@ export const shared = css`
   h2, h3, p, ol, ul, dl, dd, pre { margin: 0; padding: 0; }
   ol, ul { list-style: none; }
   h2 { font-size: 16px; font-weight: 650; }
-  h3 { color: var(--muted); font-size: 11px; font-weight: 650; letter-spacing: 0.05em; text-transform: uppercase; }
+  h3 { color: var(--_rc-muted); font-size: 11px; font-weight: 650; letter-spacing: 0.05em; text-transform: uppercase; }
   h2, p, dd, li { overflow-wrap: anywhere; }
-  code, pre { font: 12px/1.5 var(--mono); }
+  code, pre { font: 12px/1.5 var(--_rc-mono); }
   section { display: grid; gap: 8px; align-content: start; }
-  :focus-visible { outline: 2px solid var(--accent); outline-offset: -1px; }
+  :focus-visible { outline: 2px solid var(--_rc-accent); outline-offset: -1px; }
 
-  .good { --tone: var(--good); }
-  .bad { --tone: var(--bad); }
-  .warn { --tone: var(--warn); }
-  .info { --tone: var(--accent); }
-  .off { --tone: var(--muted); }
-  .muted { color: var(--muted); }
+  .good { --_rc-tone: var(--_rc-good); }
+  .bad { --_rc-tone: var(--_rc-bad); }
+  .warn { --_rc-tone: var(--_rc-warn); }
+  .info { --_rc-tone: var(--_rc-accent); }
+  .off { --_rc-tone: var(--_rc-muted); }
+  .muted { color: var(--_rc-muted); }
   .line { display: flex; flex-wrap: wrap; align-items: center; gap: 6px 8px; }
   .end { margin-inline-start: auto; }
   .unseen { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
 
   button, input, select {
-    height: 30px; padding: 0 10px; color: inherit; background: var(--background); font: inherit;
-    border: 1px solid color-mix(in srgb, var(--muted) 25%, var(--border)); border-radius: var(--radius);
+    height: 30px; padding: 0 10px; color: inherit; background: var(--_rc-background); font: inherit;
+    border: 1px solid color-mix(in srgb, var(--_rc-muted) 25%, var(--_rc-border)); border-radius: var(--_rc-radius);
   }
-  input::placeholder { color: var(--muted); }
+  input::placeholder { color: var(--_rc-muted); }
   button { flex: none; cursor: pointer; white-space: nowrap; }
-  button:hover { background: var(--shade); }
+  button:hover { background: var(--_rc-shade); }
   button:disabled { cursor: default; opacity: 0.55; }
-  button.solid { color: var(--background); background: var(--tone); border-color: var(--tone); font-weight: 600; }
-  button.link { height: auto; padding: 0; color: var(--accent); background: none; border: 0; text-align: start; }
+  button.solid { color: var(--_rc-background); background: var(--_rc-tone); border-color: var(--_rc-tone); font-weight: 600; }
+  button.link { height: auto; padding: 0; color: var(--_rc-accent); background: none; border: 0; text-align: start; }
   button.link:hover { text-decoration: underline; }
-  button.quiet { border-color: transparent; color: var(--muted); }
-  button.quiet[aria-pressed="true"] { color: var(--text); background: var(--shade); border-color: var(--border); }
+  button.quiet { border-color: transparent; color: var(--_rc-muted); }
+  button.quiet[aria-pressed="true"] { color: var(--_rc-text); background: var(--_rc-shade); border-color: var(--_rc-border); }
 
-  .badge { display: inline-flex; flex: none; align-items: center; gap: 6px; color: var(--tone); font-size: 11px; font-weight: 650; letter-spacing: 0.03em; }
+  .badge { display: inline-flex; flex: none; align-items: center; gap: 6px; color: var(--_rc-tone); font-size: 11px; font-weight: 650; letter-spacing: 0.03em; }
   .badge::before { content: ""; flex: none; box-sizing: border-box; width: 8px; height: 8px; border: 4px solid; border-radius: 50%; }
   .badge.bad::before { border-radius: 1px; rotate: 45deg; }
   .badge.off::before, .badge.warn::before { border-width: 2px; }
 
   .tag {
-    flex: none; max-width: 100%; padding: 1px 6px; border-radius: 4px; font-size: 11px; color: var(--tone, var(--muted));
-    background: color-mix(in srgb, var(--tone, var(--muted)) 10%, var(--background));
+    flex: none; max-width: 100%; padding: 1px 6px; border-radius: 4px; font-size: 11px; color: var(--_rc-tone, var(--_rc-muted));
+    background: color-mix(in srgb, var(--_rc-tone, var(--_rc-muted)) 10%, var(--_rc-background));
   }
   .notice {
-    padding: 8px 12px; border-radius: var(--radius); border-inline-start: 3px solid var(--tone);
-    background: color-mix(in srgb, var(--tone) 9%, var(--background));
+    padding: 8px 12px; border-radius: var(--_rc-radius); border-inline-start: 3px solid var(--_rc-tone);
+    background: color-mix(in srgb, var(--_rc-tone) 9%, var(--_rc-background));
   }
-  .card { display: grid; gap: 4px; padding: 10px 12px; border: 1px solid var(--border); border-radius: var(--radius); }
+  .card { display: grid; gap: 4px; padding: 10px 12px; border: 1px solid var(--_rc-border); border-radius: var(--_rc-radius); }
 
   .slots { display: inline-flex; align-items: center; gap: 8px; white-space: nowrap; }
-  .meter { display: flex; flex: none; width: 44px; height: 6px; overflow: hidden; border-radius: 3px; background: var(--border); }
-  .meter > span { background: var(--tone, var(--accent)); }
+  .meter { display: flex; flex: none; width: 44px; height: 6px; overflow: hidden; border-radius: 3px; background: var(--_rc-border); }
+  .meter > span { background: var(--_rc-tone, var(--_rc-accent)); }
 
-  .events li { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0 10px; padding: 5px 0; border-bottom: 1px solid var(--border); }
+  .events li { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0 10px; padding: 5px 0; border-bottom: 1px solid var(--_rc-border); }
   .events li:last-child { border: 0; }
   .events time { flex: 0 0 9.3em; font-size: 12px; white-space: nowrap; }
   .events .kind { flex: 0 0 7.6em; }

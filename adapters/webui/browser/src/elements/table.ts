@@ -150,23 +150,23 @@ export class RollcallTable extends LitElement {
   static override styles = [shared, css`
     :host { container-type: size; }
     [role="grid"] { height: 100%; overflow: hidden auto; overflow-anchor: none; outline: none; }
-    [role="row"] { display: flex; align-items: center; gap: 12px; height: ${rowHeight}px; padding: 0 16px; border-bottom: 1px solid var(--border); }
+    [role="row"] { display: flex; align-items: center; gap: 12px; height: ${rowHeight}px; padding: 0 16px; border-bottom: 1px solid var(--_rc-border); }
     [role="row"] > div { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
 
-    .head { position: sticky; top: 0; z-index: 1; color: var(--muted); background: var(--shade); font-size: 12px; font-weight: 600; }
+    .head { position: sticky; top: 0; z-index: 1; color: var(--_rc-muted); background: var(--_rc-shade); font-size: 12px; font-weight: 600; }
     .head button { padding: 0; border: 0; background: none; }
-    .head button:hover, [aria-sort] { color: var(--text); }
+    .head button:hover, [aria-sort] { color: var(--_rc-text); }
     [aria-sort] button::after { content: " ↑" / ""; }
     [aria-sort="descending"] button::after { content: " ↓" / ""; }
 
     [aria-selected] { cursor: pointer; }
-    .unexpected { background: color-mix(in srgb, var(--bad) 5%, var(--background)); }
-    .TERMINATED { color: var(--muted); }
-    [aria-selected]:hover { background: var(--shade); }
+    .unexpected { background: color-mix(in srgb, var(--_rc-bad) 5%, var(--_rc-background)); }
+    .TERMINATED { color: var(--_rc-muted); }
+    [aria-selected]:hover { background: var(--_rc-shade); }
     [aria-selected="true"], [aria-selected="true"]:hover {
-      background: color-mix(in srgb, var(--accent) 10%, var(--background)); box-shadow: inset 3px 0 var(--accent);
+      background: color-mix(in srgb, var(--_rc-accent) 10%, var(--_rc-background)); box-shadow: inset 3px 0 var(--_rc-accent);
     }
-    [role="grid"]:focus-visible .active { outline: 2px solid var(--accent); outline-offset: -2px; }
+    [role="grid"]:focus-visible .active { outline: 2px solid var(--_rc-accent); outline-offset: -2px; }
 
     .status { flex: 0 0 100px; }
     [role="row"] > .status { overflow: visible; }

@@ -30,9 +30,9 @@ export function timeline({ from, to, uptime, flaps, periods }: Availability) {
 }
 
 export const timelineStyles = css`
-  .timeline { width: 100%; height: 22px; border-radius: 4px; background: var(--border); shape-rendering: crispEdges; }
-  .timeline .ALIVE { fill: color-mix(in srgb, var(--good) 50%, var(--background)); }
-  .timeline .LOST { fill: var(--bad); }
-  .timeline .TERMINATED { fill: var(--border); }
+  .timeline { width: 100%; height: 22px; border-radius: 4px; background: var(--_rc-border); shape-rendering: crispEdges; }
+  .timeline .ALIVE { fill: color-mix(in srgb, var(--_rc-good) 50%, var(--_rc-background)); }
+  .timeline .LOST { fill: var(--_rc-bad); }
+  .timeline .TERMINATED { fill: var(--_rc-border); }
   .axis { display: flex; justify-content: space-between; margin-top: -4px; font-size: 12px; }
 `;

@@ -231,7 +231,7 @@ export class RollcallWorker extends LiveElement {
     .body { display: grid; gap: 18px; padding: 12px 16px 16px; }
     .title { display: flex; align-items: center; justify-content: space-between; gap: 8px; margin-bottom: -12px; }
     .windows button { height: 24px; padding: 0 8px; font-size: 12px; }
-    form.card { gap: 8px; background: var(--shade); }
+    form.card { gap: 8px; background: var(--_rc-shade); }
     dl { display: grid; grid-template-columns: 6.5em 1fr; align-items: baseline; gap: 4px 8px; }
   `];
 }
