@@ -9,6 +9,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path"
+	"strings"
 	"time"
 
 	"github.com/appproxy-discovery/rollcall/adapters/access"
@@ -20,7 +22,7 @@ const readyTimeout = 3 * time.Second
 
 // Routes are the parts of the API. A nil handler leaves its routes out.
 type Routes struct {
-	// Guard is required. It checks the host and origin of every request.
+	// Guard is required. It checks the host of every request, and the origin of all but those for /embed/.
 	Guard *access.Guard
 	// GraphQL serves /graphql. It checks tokens itself, since a WebSocket's may come late.
 	GraphQL http.Handler
@@ -59,7 +61,42 @@ func NewHandler(routes Routes) http.Handler {
 	if routes.Ready != nil {
 		handle("/health/readyz", probe(routes.Ready))
 	}
-	return withSecurityHeaders(routes.Guard.Admit(mux))
+	return withSecurityHeaders(withPublicScripts(routes.Guard.Admit(withRelativeRedirects(mux))))
+}
+
+// withPublicScripts lets every origin load the components, so that they can
+// tell a page that its origin is not allowed.
+func withPublicScripts(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if path.Dir(r.URL.Path) == "/embed" && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
+			w.Header().Set("Access-Control-Allow-Origin", "*")
+			r = r.Clone(r.Context())
+			r.Header.Del("Origin")
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// withRelativeRedirects makes the redirects that mux would, whose own are
+// absolute and so lose a prefix that was stripped on the way.
+func withRelativeRedirects(mux *http.ServeMux) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		asked := r.URL.EscapedPath()
+		target := path.Clean(asked)
+		if _, pattern := mux.Handler(r); pattern == target+"/" || strings.HasSuffix(asked, "/") && target != "/" {
+			target += "/"
+		}
+		if target == asked || !strings.HasPrefix(asked, "/") {
+			mux.ServeHTTP(w, r)
+			return
+		}
+		location := "." + strings.Repeat("/..", strings.Count(asked, "/")-1) + target
+		if r.URL.RawQuery != "" {
+			location += "?" + r.URL.RawQuery
+		}
+		w.Header().Set("Location", location)
+		w.WriteHeader(http.StatusTemporaryRedirect)
+	})
 }
 
 // probe keeps the cause of a failure to itself, since it needs no token.
