@@ -14,6 +14,7 @@ declare module "react" {
   }
 }
 
+// Outside the component, because a new function counts as a new token.
 async function token(): Promise<string> {
   const response = await fetch("/rollcall-token");
   if (!response.ok) throw new Error(`/rollcall-token answered ${response.status}.`);
@@ -30,7 +31,9 @@ export function Proxies() {
   return (
     <section>
       <h1>{chosen ? `Proxy ${chosen}` : "Proxies"}</h1>
-      {defined && <rollcall-fleet token={token} view="sort=authority" onrollcall-select={(event) => setChosen(event.detail.authority)} />}
+      {defined
+        ? <rollcall-fleet token={token} view="sort=authority" onrollcall-select={(event) => setChosen(event.detail.authority)} />
+        : <p>The fleet has not loaded. If this stays, check that the coordinator is running, and reload.</p>}
     </section>
   );
 }

@@ -1,55 +1,22 @@
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
-import { createServer } from "node:http";
-import { after, before, test } from "node:test";
+import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
-import type { Browser, Page } from "playwright-core";
-import { assertAccessible, launch, row, signIn, withPage } from "./support/browser.ts";
-import { listen } from "./support/front.ts";
+import { assertAccessible, row, signIn } from "./support/browser.ts";
+import { examples, Host } from "./support/host.ts";
 import { eventually } from "./support/processes.ts";
-import { mint, readToken, Rig } from "./support/rig.ts";
+import { mint, readToken } from "./support/rig.ts";
 
-const examples = fileURLToPath(new URL("../../../../docs/examples/", import.meta.url));
-const rig = new Rig();
-let browser: Browser;
 let plainURL: string;
-let hostURL: string;
-
-/** A host application on an origin of its own, which serves whatever a test puts here. */
-const files = new Map<string, string>();
-const host = createServer(({ url = "" }, response) => {
-  response.setHeader("Content-Type", url.endsWith(".js") ? "text/javascript" : "text/html");
-  response.end(url === "/rollcall-token" ? mint(3600) : files.get(url));
-});
-
-before(async () => {
-  await rig.prepare();
+const host = new Host(async () => {
   const env = { PORT: "0", ROLLCALL_URL: rig.url, ROLLCALL_READ_TOKEN: readToken };
   plainURL = (await rig.run(process.execPath, [`${examples}plain/server.mjs`], env).prints(/(http:\S+)\n/))[1]!;
-  hostURL = `http://127.0.0.1:${await listen(host)}`;
-  rig.origins = [plainURL, hostURL];
-  await rig.start();
-  browser = await launch();
+  rig.origins.push(plainURL);
 });
-after(async () => {
-  await Promise.all([browser?.close(), rig.close()]);
-  host.close();
-});
-
-function onHostPage(body: string, use: (page: Page) => Promise<void>): Promise<void> {
-  files.set("/", `<!doctype html><body>${body}`);
-  return withPage(browser, async (page) => {
-    await page.goto(hostURL);
-    await use(page);
-  });
-}
-
-const embed = () => `<script type="module" src="${rig.url}/embed/rollcall.js"></script>`;
+const { rig, files }: Host = host;
 const hasSockets = (want: number) => eventually(() => assert.equal(rig.front.sockets.size, want));
 
-test("on another origin, under a strict policy, a killed worker turns LOST", () => withPage(browser, async (page) => {
-  await page.goto(plainURL);
+test("on another origin, under a strict policy, a killed worker turns LOST", () => host.visit(plainURL, async (page) => {
   await page.getByText("No workers yet").waitFor();
   const worker = rig.worker("far");
   await row(page, "far", "ALIVE").click();
@@ -77,18 +44,15 @@ test("the React example passes a token callback and hears events", async () => {
   });
   files.set("/react.js", outputFiles[0]!.text);
   await rig.announce({ authority: "reactive" });
-  await onHostPage(`<main></main><script src="/react.js"></script>${embed()}`, async (page) => {
+  await host.embed(`<main></main><script src="/react.js"></script>`, async (page) => {
     await row(page, "reactive", "ALIVE").click();
     await page.getByRole("heading", { name: "Proxy reactive" }).waitFor();
   });
 });
 
 test("the Backend.AI plugin pauses while inactive, catches up, and follows both dark markers", async () => {
-  const source = await readFile(`${examples}backendai/rollcall-page.js`, "utf8");
-  files.set("/dist/plugins/rollcall-page.js", source.replace("http://127.0.0.1:10200", rig.url));
   await rig.announce({ authority: "plugged" });
-  const loader = `import "/dist/plugins/rollcall-page.js"; window.plugin = document.body.appendChild(document.createElement("rollcall-page"));`;
-  await onHostPage(`<script type="module">${loader}</script>`, async (page) => {
+  await host.plugIn("/start", async (page) => {
     assert.deepEqual(await page.evaluate("[plugin.menuitem, plugin.permission, plugin.active]"), ["App proxies", "superadmin", false]);
     await page.evaluate("plugin.active = true");
     await signIn(page, readToken);
@@ -117,7 +81,7 @@ test("the Backend.AI plugin pauses while inactive, catches up, and follows both 
 
 test("a token callback is asked again when its token expires", async () => {
   await rig.announce({ authority: "renewed" });
-  await onHostPage(`${embed()}<rollcall-worker authority="renewed" paused></rollcall-worker>`, async (page) => {
+  await host.embed(`<rollcall-worker authority="renewed" paused></rollcall-worker>`, async (page) => {
     // Each token lasts longer than the one before, so that even a slow machine gets to use one.
     let asked = 0;
     await page.exposeFunction("mint", () => mint(2 * ++asked));
@@ -133,7 +97,7 @@ test("a token callback is asked again when its token expires", async () => {
 test("an element follows its attributes, and closes its socket when it is removed", async () => {
   await rig.announce({ authority: "first" });
   const element = `<rollcall-worker endpoint="${rig.url}/graphql" token="${readToken}" authority="first"></rollcall-worker>`;
-  await onHostPage(embed() + element, async (page) => {
+  await host.embed(element, async (page) => {
     const worker = page.locator("rollcall-worker");
     await worker.getByText("first.test").waitFor();
     await worker.evaluate((node) => node.setAttribute("authority", "second"));
@@ -142,5 +106,42 @@ test("an element follows its attributes, and closes its socket when it is remove
     await worker.getByText("second.test").waitFor();
     await worker.evaluate((node) => node.remove());
     await hasSockets(0);
+  });
+});
+
+test("a host's own CSS variables can set ours, whatever their names", () => host.embed(`
+  <style>
+    :root { --background: rgb(1, 2, 3); --border: rgb(4, 5, 6); --accent: rgb(7, 8, 9); }
+    rollcall-fleet { --rollcall-background: var(--background); --rollcall-border: var(--border); --rollcall-accent: var(--accent); }
+  </style><rollcall-fleet></rollcall-fleet>`, async (page) => {
+  const style = (selector: string, name: string) => page.locator(selector).evaluate((node, name) => getComputedStyle(node).getPropertyValue(name), name);
+  assert.equal(await style("button.solid", "background-color"), "rgb(7, 8, 9)");
+  assert.equal(await style("rollcall-fleet", "background-color"), "rgb(1, 2, 3)");
+  await signIn(page, readToken);
+  assert.equal(await style(".tabs", "border-bottom-color"), "rgb(4, 5, 6)");
+}));
+
+test("the fleet has a width in a flex row and a dialog, and fits a narrow place", async () => {
+  const fleet = `<rollcall-fleet token="${readToken}"></rollcall-fleet>`;
+  await host.embed(`
+    <div style="display: flex; width: 900px">${fleet}</div>
+    <div style="display: flex; width: 300px"><section>${fleet}</section></div>
+    <div style="display: grid; grid-template-columns: 1fr 1fr; width: 800px"><section>${fleet}</section></div>
+    <dialog open>${fleet}</dialog>`, async (page) => {
+    await eventually(async () => assert.equal(await page.getByText("LIVE", { exact: true }).count(), 4));
+    assert.deepEqual(await page.locator("rollcall-fleet").evaluateAll((all) => all.map(({ clientWidth }) => clientWidth)), [900, 300, 400, 1152]);
+  });
+});
+
+test("an element takes null for any property, names a bad endpoint, and can be hidden", async () => {
+  await rig.announce({ authority: "nullable" });
+  await host.embed(`<rollcall-worker id="worker" authority="nullable" token="${readToken}"></rollcall-worker>
+    <rollcall-status compact hidden></rollcall-status>`, async (page) => {
+    await page.getByText("nullable.test").waitFor();
+    await page.evaluate("worker.authority = worker.endpoint = worker.theme = worker.token = null");
+    await page.getByText("No worker is chosen").waitFor();
+    await page.evaluate(`worker.endpoint = "http://"`);
+    await page.getByText("The endpoint http:// is not a URL").waitFor();
+    assert.equal(await page.locator("rollcall-status").isVisible(), false);
   });
 });

@@ -17,6 +17,8 @@ export class Failure extends Error {
 
 /** The code of a connection that is open but has stopped answering. */
 export const silent = "SILENT";
+/** The code of a request that got no answer which the page may read. */
+export const unreachable = "UNREACHABLE";
 
 export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
@@ -33,6 +35,8 @@ export class Session {
     readonly signal: AbortSignal,
     /** Ends the session for all who share it. */
     readonly end: (why: Failure) => void,
+    /** When the socket last carried something from the coordinator, on our clock. */
+    readonly heardAt: () => number,
   ) {}
 
   static open(endpoint: string, token: string, until: AbortSignal): Session {
@@ -41,8 +45,10 @@ export class Session {
     const headers: Record<string, string> = token ? { Authorization: `Bearer ${token}` } : {};
     const end = (why: Failure) => ending.abort(why);
 
+    let heardAt = 0;
     let watchdog: ReturnType<typeof setTimeout> | undefined;
     const expectAnswer = () => {
+      heardAt = Date.now();
       clearTimeout(watchdog);
       watchdog = setTimeout(() => end(new Failure("The coordinator stopped answering.", silent)), pingInterval + pongTimeout);
     };
@@ -66,12 +72,12 @@ export class Session {
       // It rejects if the socket never opened, which leaves nothing to dispose of.
       Promise.resolve(socket.dispose()).catch(() => {});
     });
-    return new Session(endpoint, headers, socket, signal, end);
+    return new Session(endpoint, headers, socket, signal, end, () => heardAt);
   }
 
   /** The same session, for work that also stops when another signal aborts. */
   until(signal: AbortSignal): Session {
-    return new Session(this.endpoint, this.headers, this.socket, AbortSignal.any([this.signal, signal]), this.end);
+    return new Session(this.endpoint, this.headers, this.socket, AbortSignal.any([this.signal, signal]), this.end, this.heardAt);
   }
 
   async request<Answer, Variables>(
@@ -85,8 +91,7 @@ export class Session {
       body: JSON.stringify({ query, variables }),
       signal: AbortSignal.any([this.signal, AbortSignal.timeout(timeout)]),
     }).catch(() => {
-      const hint = new URL(this.endpoint).origin === location.origin ? "" : `, or its --allow-origin lacks ${location.origin}`;
-      throw new Failure(`The coordinator cannot be reached${hint}.`);
+      throw new Failure(`The coordinator at ${new URL(this.endpoint).host} cannot be reached.`, unreachable);
     });
     const body = await response.json().catch(() => undefined);
     this.signal.throwIfAborted();

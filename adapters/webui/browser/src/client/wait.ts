@@ -34,3 +34,11 @@ export class Backoff {
     this.#startedAt = performance.now();
   }
 }
+
+/** Rejects if the value takes longer than this to come. */
+export function within<Value>(milliseconds: number, value: Value | Promise<Value>): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(`no answer in ${milliseconds / 1000} s`)), milliseconds);
+    Promise.resolve(value).then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

@@ -1,8 +1,10 @@
 import { css } from "lit";
 
 export const fleetStyles = css`
-  :host { height: 40rem; container-type: size; }
-  .frame { display: flex; flex-direction: column; height: 100%; }
+  :host { height: 40rem; }
+  /* A container has no width of its own. This asks for one, and can shrink to nothing. */
+  :host::before { content: ""; display: grid; grid-template-columns: minmax(0, 72rem); }
+  .frame { display: flex; flex-direction: column; height: 100%; container-type: size; }
   .frame > :not(.panes) { flex: none; }
   .frame > .notice { padding-inline: 13px; border-radius: 0; }
   .disconnected .tiles, .disconnected .panes { filter: saturate(0.25); }

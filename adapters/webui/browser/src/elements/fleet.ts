@@ -167,7 +167,7 @@ export class RollcallFleet extends LiveElement {
   #renderTabs(discovery?: Discovery) {
     const tab = (name: string, content: unknown) =>
       html`<button aria-current=${this.#view.tab === name} @click=${() => this.#change({ tab: name })}>${content}</button>`;
-    const state = this.paused ? "paused" : (this.connection?.state ?? "connecting");
+    const state = this.liveness;
     return html`<div class="tabs">
       ${tab("", "Workers")} ${tab("activity", "Activity")}
       ${tab("discovery", html`Discovery

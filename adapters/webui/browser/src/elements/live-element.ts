@@ -1,10 +1,12 @@
 import { html, LitElement, nothing, type PropertyValues } from "lit";
 import { property, state } from "lit/decorators.js";
-import { Connection, type ConnectionState, type Token } from "../client/connection.ts";
+import { Connection, type ConnectionState } from "../client/connection.ts";
 import { asFailure, type Session } from "../client/session.ts";
+import type { Token } from "../client/token.ts";
 import type { Change, Discovery, Row } from "../client/types.ts";
 import { Backoff } from "../client/wait.ts";
 import { pageTheme, unwatchPageTheme, watchPageTheme } from "./page-theme.ts";
+import { textProperty } from "./text-property.ts";
 import { moment } from "./words.ts";
 
 export interface Events {
@@ -23,12 +25,13 @@ const settleTime = 1000;
 /** What every public element has: a shared connection, a theme, and work that resumes after failures. */
 export abstract class LiveElement extends LitElement {
   /** The GraphQL URL; by default that of the coordinator that served this script. */
-  @property() endpoint = "";
-  @property() token: Token = "";
+  @textProperty endpoint = "";
+  /** Setting a refused token again tries it again. */
+  @property({ hasChanged: () => true }) token: Token = "";
   /** Stops all traffic. Changes made meanwhile arrive when it is unset. */
   @property({ type: Boolean }) paused = false;
   /** "light" or "dark"; by default the page's. */
-  @property() theme = "";
+  @textProperty theme = "";
 
   /** The latest connection, which is kept while paused for what it last knew. */
   protected connection?: Connection;
@@ -36,7 +39,12 @@ export abstract class LiveElement extends LitElement {
   @state() private problem = "";
 
   #joined = false;
-  #announced?: ConnectionState;
+  /** The connection of a replaced token, whose data stays until the new token proves to have the same role. */
+  #replaced?: Connection;
+  /** The details of the last events, which are not repeated. */
+  #announced: { state?: ConnectionState; status?: string } = {};
+  /** When the data was last known to be current. */
+  #currentAt?: number;
   #working?: { session: Session; stop: AbortController };
   #ticker?: ReturnType<typeof setInterval>;
   #states = this.attachInternals().states;
@@ -45,7 +53,7 @@ export abstract class LiveElement extends LitElement {
   /** Keeps the element's data current until the session ends. It is called again if it rejects. */
   protected async work(_session: Session): Promise<void> {}
 
-  /** Drops data that came from another endpoint. */
+  /** Drops data that came from another endpoint, or that the present token may not read. */
   protected forget(): void {}
 
   /** The coordinator's clock, against which its times are read. */
@@ -54,7 +62,13 @@ export abstract class LiveElement extends LitElement {
   }
 
   protected get url(): string {
-    return (this.endpoint ? new URL(this.endpoint, document.baseURI) : new URL("../graphql", import.meta.url)).href;
+    if (!this.endpoint) return new URL("../graphql", import.meta.url).href;
+    return URL.canParse(this.endpoint, document.baseURI) ? new URL(this.endpoint, document.baseURI).href : this.endpoint;
+  }
+
+  /** Whether what is shown is live, and if not, why. */
+  protected get liveness(): ConnectionState | "paused" {
+    return this.paused ? "paused" : (this.connection?.state ?? "connecting");
   }
 
   override connectedCallback(): void {
@@ -67,6 +81,7 @@ export abstract class LiveElement extends LitElement {
     super.disconnectedCallback();
     unwatchPageTheme(this.#redraw);
     this.#leave();
+    this.#announced = {};
   }
 
   protected override willUpdate(changed: PropertyValues): void {
@@ -74,15 +89,21 @@ export abstract class LiveElement extends LitElement {
     this.#states.add(this.theme || pageTheme() || "inherited");
 
     const wanted = this.isConnected && !this.paused;
-    if (changed.has("endpoint")) {
+    const outdated = this.connection?.serves(this.url, this.token) === false;
+    if (outdated || !wanted) this.#leave();
+    if (outdated && wanted && this.token && !changed.has("endpoint")) {
+      this.#replaced ??= this.connection;
+    } else if (outdated || changed.has("endpoint")) {
       this.#leave();
       this.connection = undefined;
-      this.forget();
+      this.#announced = {};
+      this.#dropData();
     }
-    if (!wanted || this.connection?.key !== Connection.key(this.url, this.token)) this.#leave();
+    if (!wanted) this.#announced = {};
+    if (this.#joined && changed.has("token")) this.connection!.start();
     if (wanted && !this.#joined) {
       this.#joined = true;
-      this.connection = Connection.join(this.url, this);
+      this.connection = Connection.join(this.url, this.token, this);
       this.#ticker = setInterval(this.#redraw, 1000);
       this.connectionChanged();
     }
@@ -90,14 +111,33 @@ export abstract class LiveElement extends LitElement {
 
   /** Called by the connection. */
   connectionChanged(): void {
-    const { state, session, discovery } = this.connection!;
-    if (session !== this.#working?.session) this.restartWork();
-    if (state !== this.#announced) this.emit("rollcall-connection", { state: (this.#announced = state) });
-    if (state === "live" && discovery) this.emit("rollcall-status", discovery);
+    const { state, session, discovery, operator } = this.connection!;
     this.requestUpdate();
+    // No event marks a change of token: a host that makes a new function at each render would loop.
+    if (this.#replaced && state === "connecting") return;
+    const sameRights = state === "live" && operator === this.#replaced?.operator;
+    if (state === "unauthenticated" || (this.#replaced && !sameRights)) this.#dropData();
+    this.#replaced = undefined;
+    if (session !== this.#working?.session) this.restartWork();
+    this.#announce(state, discovery);
+  }
+
+  #announce(state: ConnectionState, discovery?: Discovery): void {
+    const before = this.#announced;
+    const status = state === "live" ? JSON.stringify(discovery) : undefined;
+    this.#announced = { state, status };
+    if (state !== before.state) this.emit("rollcall-connection", { state });
+    if (status && status !== before.status) this.emit("rollcall-status", discovery!);
+  }
+
+  #dropData(): void {
+    this.#replaced = this.#currentAt = undefined;
+    this.problem = "";
+    this.forget();
   }
 
   protected restartWork(): void {
+    this.#currentAt = this.#working?.session.heardAt() ?? this.#currentAt;
     this.#working?.stop.abort();
     const session = this.#joined ? this.connection?.session : undefined;
     this.#working = session && { session, stop: new AbortController() };
@@ -128,7 +168,6 @@ export abstract class LiveElement extends LitElement {
   #leave(): void {
     if (!this.#joined) return;
     this.#joined = false;
-    this.#announced = undefined;
     clearInterval(this.#ticker);
     this.restartWork();
     this.connection?.leave(this);
@@ -146,14 +185,16 @@ export abstract class LiveElement extends LitElement {
 
   /** Says why what is shown may be out of date. */
   protected renderTrouble() {
-    const { state, failure, endedAt, discovery } = this.connection ?? {};
+    const { failure, discovery } = this.connection ?? {};
+    const state = this.liveness;
+    const age = this.#currentAt ? `This is the view of ${moment(this.#currentAt)}.` : "";
     const nested = (this.getRootNode() as ShadowRoot).host instanceof LiveElement;
     const alert = (title: string, text: string) => html`<p class="notice bad" role="alert"><b>${title}</b> ${text}</p>`;
     // A nested element leaves connection and database problems for the outer one to show.
     if (nested && (state !== "live" || discovery?.databaseError)) return nothing;
     if (state === "live") return this.problem ? alert("Not up to date; retrying.", this.problem) : nothing;
     if (state === "unauthenticated") return alert("A valid token is needed.", this.token ? "This one is wrong or has expired." : "");
-    if (state !== "disconnected") return nothing;
-    return alert("Disconnected.", `${failure?.message} ${endedAt ? `This is the view of ${moment(endedAt)}. ` : ""}Retrying.`);
+    if (state === "paused") return html`<p class="notice off" role="status"><b>Paused.</b> ${age}</p>`;
+    return state === "disconnected" ? alert("Disconnected.", `${failure?.message} ${age} Retrying.`) : nothing;
   }
 }

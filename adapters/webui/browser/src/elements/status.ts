@@ -64,9 +64,11 @@ export class RollcallStatus extends LiveElement {
   }
 
   #renderCompact() {
-    const { discovery, state = "connecting" } = this.connection ?? {};
-    if (!discovery || state === "disconnected" || state === "unauthenticated") {
-      return html`<span class="badge ${state === "connecting" ? "off" : "bad"}" role="status">${state.toUpperCase()}</span>`;
+    const { discovery, failure } = this.connection ?? {};
+    const state = this.liveness;
+    if (!discovery || state === "disconnected" || state === "paused") {
+      const failed = state === "disconnected" || state === "unauthenticated";
+      return html`<span class="badge ${failed ? "bad" : "off"}" role="status" title=${(failed && failure?.message) || nothing}>${state.toUpperCase()}</span>`;
     }
     return html`<span class="line" role="status" title=${doubts(discovery, this.now).join("\n")}>
       ${badge(discovery.health)} <span>${number(discovery.aliveWorkers)} alive, ${number(discovery.lostWorkers - discovery.archivedLostWorkers)} lost</span>

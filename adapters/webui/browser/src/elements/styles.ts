@@ -24,7 +24,7 @@ export const shared = css`
     font-variant-numeric: tabular-nums;
     text-align: start;
   }
-  :host([hidden]) { display: none; }
+  :host([hidden]) { display: none !important; }
   :host(:state(light)) { color-scheme: light; }
   :host(:state(dark)) { color-scheme: dark; }
 

@@ -1,5 +1,5 @@
 import { css, html, nothing, type PropertyValues } from "lit";
-import { property, state } from "lit/decorators.js";
+import { state } from "lit/decorators.js";
 import { Feed } from "../client/feed.ts";
 import { Cordon, Retire, Uncordon, WorkerDetail } from "../client/operations.ts";
 import { asFailure, type Session } from "../client/session.ts";
@@ -8,6 +8,7 @@ import { every } from "../client/wait.ts";
 import { LiveElement } from "./live-element.ts";
 import { ago, badge, eventList, slots, unexpected } from "./parts.ts";
 import { shared } from "./styles.ts";
+import { textProperty } from "./text-property.ts";
 import { timeline, timelineStyles } from "./timeline.ts";
 import { duration, frontend, literal, moment, sourceName, sources } from "./words.ts";
 
@@ -19,7 +20,7 @@ const rereadInterval = 10_000;
 
 /** One worker: why it has its status, its timeline, spec, instances and history, and what an operator can do. */
 export class RollcallWorker extends LiveElement {
-  @property() authority = "";
+  @textProperty authority = "";
 
   /** Null if there is no such worker; undefined until that is known. */
   @state() private worker?: Detail | null;

@@ -1,6 +1,7 @@
 // The fleet page: <rollcall-fleet>, with its view kept in the URL and its token in the tab.
 import "./fleet.css";
-import { savedToken, saveToken } from "./token.ts";
+import type { Discovery } from "../client/types.ts";
+import { onReturn, savedToken, saveToken } from "./token.ts";
 
 const fleet = document.querySelector("rollcall-fleet")!;
 const forget = document.getElementById("forget")!;
@@ -19,6 +20,7 @@ function place(query: string): string {
 }
 
 useToken(savedToken());
+onReturn(useToken);
 fleet.addEventListener("rollcall-token", ({ detail }) => useToken(detail.token));
 forget.addEventListener("click", () => useToken(""));
 
@@ -29,14 +31,15 @@ fleet.addEventListener("rollcall-view", () => {
   history[method](null, "", fleet.view ? `?${fleet.view}` : location.pathname);
 });
 
-// The title counts lost workers, so that a tab in the background shows them.
+// The title is all that a tab in the background shows, so it is plain only while all is well.
 const title = document.title;
+const stateTitles = { connecting: "Connecting", live: "", disconnected: "Disconnected", unauthenticated: "Signed out" };
+const healthTitles: Record<Discovery["health"], string> = { HEALTHY: "", DEGRADED: "Degraded", UNAVAILABLE: "Out of date" };
+const setTitle = (...news: string[]) => (document.title = [...news.filter(Boolean), title].join(" · "));
+fleet.addEventListener("rollcall-connection", ({ detail }) => setTitle(stateTitles[detail.state]));
 fleet.addEventListener("rollcall-status", ({ detail }) => {
   const lost = detail.lostWorkers - detail.archivedLostWorkers;
-  document.title = lost ? `${lost} lost · ${title}` : title;
-});
-fleet.addEventListener("rollcall-connection", ({ detail }) => {
-  document.title = detail.state === "disconnected" ? `Disconnected · ${title}` : title;
+  setTitle(healthTitles[detail.health], lost ? `${lost} lost` : "");
 });
 
 addEventListener("keydown", (event) => {

@@ -2,22 +2,27 @@ import "graphiql/style.css";
 import "./playground.css";
 import { createGraphiQLFetcher, type Fetcher } from "@graphiql/toolkit";
 import { GraphiQL } from "graphiql";
-import { type DocumentNode, getOperationAST, parse } from "graphql";
-import { useMemo, useState } from "react";
+import { type DocumentNode, getOperationAST, parse, separateOperations } from "graphql";
+import { useEffect, useMemo, useState } from "react";
 import { createRoot } from "react-dom/client";
-import { savedToken, saveToken } from "./token.ts";
+import { onReturn, savedToken, saveToken } from "./token.ts";
+import { watch } from "./watch.ts";
 
 const url = new URL("graphql", location.href).href;
 
-function newFetcher(token: string): Fetcher {
+/** Its subscriptions stop when the signal aborts. */
+function newFetcher(token: string, signal: AbortSignal): Fetcher {
   const headers: Record<string, string> = token ? { Authorization: `Bearer ${token}` } : {};
-  const subscriptionUrl = url.replace(/^http/, "ws");
-  const send = createGraphiQLFetcher({ url, subscriptionUrl, headers, wsConnectionParams: headers, enableIncrementalDelivery: false });
-  // For a moment after an edit or a change of tab, GraphiQL still names the previous operation.
+  const send = createGraphiQLFetcher({ url, headers, enableIncrementalDelivery: false });
   return (params, options) => {
     const documentAST = parseIfValid(params.query);
-    const only = documentAST && getOperationAST(documentAST);
-    return send({ ...params, operationName: only ? only.name?.value : params.operationName }, { ...options, documentAST });
+    // For a moment after an edit or a change of tab, GraphiQL still names the previous operation.
+    const operation = documentAST && (getOperationAST(documentAST) ?? getOperationAST(documentAST, params.operationName));
+    const operationName = operation ? operation.name?.value : params.operationName;
+    if (!documentAST || operation?.operation !== "subscription") return send({ ...params, operationName }, { ...options, documentAST });
+    const document = separateOperations(documentAST)[operationName ?? ""]!;
+    const typed: string | undefined = options?.headers?.Authorization;
+    return watch({ endpoint: url, token: typed?.replace(/^\S+ /, "") ?? token, document, variables: params.variables }, signal);
   };
 }
 
@@ -31,13 +36,19 @@ function parseIfValid(query: string): DocumentNode | undefined {
 }
 
 function Playground({ tabs }: { tabs: { query: string }[] }) {
-  const [token, setToken] = useState(savedToken);
+  // `ended` counts the tokens that were given up. As GraphiQL's key, it clears what they have read.
+  const [{ token, ended }, setAccess] = useState({ token: savedToken(), ended: 0 });
+  const [draft, setDraft] = useState(token);
+  const ending = useMemo(() => new AbortController(), [token]);
   // A new fetcher makes GraphiQL ask for the schema again.
-  const fetcher = useMemo(() => newFetcher(token), [token]);
+  const fetcher = useMemo(() => newFetcher(token, ending.signal), [token, ending]);
+  useEffect(() => () => ending.abort(), [ending]);
+  useEffect(() => onReturn(use), []);
 
-  function use(field: HTMLInputElement) {
-    saveToken(field.value.trim());
-    setToken(field.value.trim());
+  function use(next: string) {
+    saveToken(next);
+    setDraft(next);
+    setAccess((last) => ({ token: next, ended: last.ended + Number(last.token !== "" && last.token !== next) }));
   }
 
   return (
@@ -50,13 +61,15 @@ function Playground({ tabs }: { tabs: { query: string }[] }) {
           aria-label="Token"
           placeholder="Token, if one is needed"
           autoComplete="off"
-          defaultValue={token}
-          onBlur={(event) => use(event.currentTarget)}
-          onKeyDown={(event) => event.key === "Enter" && use(event.currentTarget)}
+          value={draft}
+          onChange={(event) => setDraft(event.currentTarget.value)}
+          onBlur={() => draft.trim() !== token && use(draft.trim())}
+          onKeyDown={(event) => event.key === "Enter" && use(draft.trim())}
         />
+        {token && <button type="button" onClick={() => use("")}>Forget token</button>}
       </header>
       <main>
-        <GraphiQL fetcher={fetcher} defaultTabs={tabs} defaultEditorToolsVisibility={false} />
+        <GraphiQL key={ended} fetcher={fetcher} defaultTabs={tabs} defaultEditorToolsVisibility={false} />
       </main>
     </>
   );

@@ -9,3 +9,8 @@ export function saveToken(token: string): void {
   if (token) sessionStorage.setItem(key, token);
   else sessionStorage.removeItem(key);
 }
+
+/** Passes on the saved token when the page returns from the back-forward cache, since another page may have changed it. */
+export function onReturn(use: (token: string) => void): void {
+  addEventListener("pageshow", ({ persisted }) => persisted && use(savedToken()));
+}

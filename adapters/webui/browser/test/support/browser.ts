@@ -2,16 +2,26 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import axe from "axe-core";
-import { type Browser, type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core";
-import { patience } from "./processes.ts";
+import { type Browser, type BrowserContextOptions, chromium, firefox, type Locator, type Page } from "playwright-core";
+import { eventually, patience } from "./processes.ts";
 
+function find(...names: string[]): string {
+  const paths = names.flatMap((name) => process.env.PATH!.split(delimiter).map((folder) => join(folder, name)));
+  return paths.find(existsSync) ?? assert.fail(`${names[0]} is not on PATH`);
+}
+
+/** Starts Chromium, or Firefox if TEST_BROWSER says so. Both keep their back-forward cache, and reach only loopback. */
 export function launch(): Promise<Browser> {
-  const executablePath = ["chromium", "chromium-browser", "google-chrome"]
-    .flatMap((name) => process.env.PATH!.split(delimiter).map((folder) => join(folder, name)))
-    .find(existsSync);
-  assert.ok(executablePath, "chromium is not on PATH");
-  const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
-  return chromium.launch({ executablePath, args });
+  if (process.env.TEST_BROWSER === "firefox") {
+    // This channel speaks WebDriver BiDi, and so needs no patched build.
+    const firefoxUserPrefs = { "network.dns.forceResolve": "127.0.0.1", "fission.bfcacheInParent": true };
+    return firefox.launch({ channel: "moz-firefox", executablePath: find("firefox-esr", "firefox"), firefoxUserPrefs });
+  }
+  return chromium.launch({
+    executablePath: find("chromium", "chromium-browser", "google-chrome"),
+    args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+    ignoreDefaultArgs: ["--disable-back-forward-cache"],
+  });
 }
 
 /** Runs `use` on a new page, and fails if the page throws, breaks its policy or calls beyond loopback. */
@@ -33,6 +43,14 @@ export async function withPage(browser: Browser, use: (page: Page) => Promise<vo
   } finally {
     await page.close();
   }
+}
+
+/** Goes back, and fails unless the page comes from the back-forward cache. */
+export async function goBack(page: Page): Promise<void> {
+  const from = await page.evaluate("location.href");
+  await page.evaluate("history.back()");
+  await eventually(async () => assert.notEqual(await page.evaluate("location.href"), from));
+  assert.notEqual(await page.evaluate(`performance.getEntriesByType("navigation")[0].type`), "back_forward", "the page was loaded afresh");
 }
 
 export async function signIn(page: Page, token: string): Promise<void> {

@@ -35,6 +35,7 @@ export class Rig {
   #folder = "";
   #discovery = "";
   #processes: Process[] = [];
+  #redisServer?: Process;
   #coordinator?: Process;
   #port = 0;
   #ids = new Map<string, string>();
@@ -44,6 +45,15 @@ export class Rig {
     return this.front.url;
   }
 
+  /** The coordinator's own port. */
+  get port(): number {
+    return this.#port;
+  }
+
+  get folder(): string {
+    return this.#folder;
+  }
+
   get #redisSocket(): string {
     return join(this.#folder, "redis.sock");
   }
@@ -51,7 +61,8 @@ export class Rig {
   /** Starts all but the coordinator, whose allowed origins may depend on `url`. */
   async prepare(): Promise<void> {
     this.#folder = await mkdtemp(join(tmpdir(), "rollcall-"));
-    await this.run("redis-server", ["--port", "0", "--unixsocket", this.#redisSocket, "--save", ""]).prints(/ready to accept/i);
+    this.#redisServer = this.run("redis-server", ["--port", "0", "--unixsocket", this.#redisSocket, "--save", ""]);
+    await this.#redisServer.prints(/ready to accept/i);
     this.#discovery = `redis://127.0.0.1:${await listen(this.#redisPort)}/0`;
     await this.front.start();
   }
@@ -77,13 +88,26 @@ export class Rig {
     this.front.target = this.#port;
   }
 
+  /** Fails new requests, and leaves open sockets alone. */
+  hide(): void {
+    this.front.target = undefined;
+  }
+
+  freezeRedis(frozen: boolean): void {
+    this.#redisServer!.signal(frozen ? "SIGSTOP" : "SIGCONT");
+  }
+
+  async logs(pattern: RegExp): Promise<void> {
+    await this.#coordinator!.prints(pattern);
+  }
+
   async start(database?: string): Promise<void> {
     await this.startHidden(database);
     this.expose();
   }
 
   async killCoordinator(): Promise<void> {
-    this.front.target = undefined;
+    this.hide();
     await this.#coordinator?.kill();
   }
 
