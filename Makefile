@@ -34,8 +34,8 @@ $(BROWSER)/node_modules: $(BROWSER)/package-lock.json
 web: $(BROWSER)/node_modules ## Regenerate the browser's types, type-check, and rebuild the committed bundle
 	cd $(BROWSER) && npm run generate && npm run typecheck && npm run build
 
-web-test: build $(BROWSER)/node_modules ## Test the pages in Chromium
-	cd $(BROWSER) && BINARY=$(CURDIR)/rollcall npm test
+web-test: build $(BROWSER)/node_modules ## Test the pages in Chromium, and their main paths in Firefox
+	cd $(BROWSER) && export BINARY=$(CURDIR)/rollcall && npm test && npm run test:firefox
 
 bench: ## Measure beside Consul (from PATH), a baseline and the floor; see docs/performance.md
 	CGO_ENABLED=0 go test ./cmd/internal/bench -run '^$$' -bench SideBySide -benchtime 1x -timeout 60m -plot $(CURDIR)/docs/images/latency.svg

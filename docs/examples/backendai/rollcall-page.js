@@ -59,9 +59,9 @@ class RollcallPage extends HTMLElement {
       fleet.token = token;
       this.#forget.hidden = !token;
     };
-    const useSaved = () => use(sessionStorage.getItem(tokenKey) ?? "");
-    useSaved();
-    addEventListener("pageshow", useSaved);
+    use(sessionStorage.getItem(tokenKey) ?? "");
+    // A page from the back-forward cache cannot tell whether the token was forgotten meanwhile.
+    addEventListener("pageshow", ({ persisted }) => persisted && use(""));
     fleet.addEventListener("rollcall-token", ({ detail }) => use(detail.token));
     this.#forget.addEventListener("click", () => use(""));
     this.#forget.style.marginTop = "0.5rem";

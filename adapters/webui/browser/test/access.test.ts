@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { goBack, row, signIn } from "./support/browser.ts";
+import { follow, goBack, main, row, signIn } from "./support/browser.ts";
 import { Host } from "./support/host.ts";
 import { enterToken, hasResult, run } from "./support/playground.ts";
 import { eventually } from "./support/processes.ts";
@@ -12,27 +12,28 @@ const host = new Host();
 const { rig } = host;
 const forget = (page: Page) => page.getByRole("button", { name: "Forget token" }).click();
 
-test("Back does not return a forgotten token, or what it read, from the back-forward cache", async () => {
+test("Back does not return a forgotten token, or what it read, from the back-forward cache", main, async () => {
   await rig.announce({ authority: "private" });
   await host.visit(`${rig.url}/`, async (page) => {
     await signIn(page, secret);
     await row(page, "private").waitFor();
     // Chromium caches a page with an open WebSocket and Firefox does not, so close it.
     await page.evaluate(`document.querySelector("rollcall-fleet").paused = true`);
-    await page.getByRole("link", { name: "Playground" }).click();
+    await follow(page, "Playground");
     await run(page, "Workers");
     await hasResult(page, /"private"/);
-    await page.getByRole("link", { name: "rollcall" }).click();
+    await follow(page, "rollcall");
     await forget(page);
     await page.getByText("A token is needed").waitFor();
 
     await goBack(page);
     await hasResult(page, /UNAUTHENTICATED/);
-    assert.equal(await page.getByLabel("Token").inputValue(), "");
+    assert.equal(await page.evaluate(`document.querySelector("header input").value`), "");
     await goBack(page);
-    await row(page, "private").waitFor({ state: "detached" });
+    const shown = () => page.evaluate<string>(`document.querySelector("rollcall-fleet").shadowRoot.innerHTML`);
+    await eventually(async () => assert.doesNotMatch(await shown(), /<rollcall-table/));
     await page.evaluate(`document.querySelector("rollcall-fleet").paused = false`);
-    await page.getByText("A token is needed").waitFor();
+    await eventually(async () => assert.match(await shown(), /A token is needed/));
   });
 });
 
@@ -50,7 +51,7 @@ test("forgetting the token clears the fleet at once, even with the coordinator a
   });
 });
 
-test("each element has the rights of its own token function, and loses them when that is replaced", async () => {
+test("each element has the rights of its own token function, and loses them when that is replaced", main, async () => {
   await rig.announce({ authority: "shared" });
   await host.embed(`
     <rollcall-worker id="one" authority="shared"></rollcall-worker><rollcall-worker id="two" authority="shared"></rollcall-worker>

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
-import { assertAccessible, row, signIn } from "./support/browser.ts";
+import { assertAccessible, main, row, signIn } from "./support/browser.ts";
 import { examples, Host } from "./support/host.ts";
 import { eventually } from "./support/processes.ts";
 import { mint, readToken } from "./support/rig.ts";
@@ -16,7 +16,7 @@ const host = new Host(async () => {
 const { rig, files }: Host = host;
 const hasSockets = (want: number) => eventually(() => assert.equal(rig.front.sockets.size, want));
 
-test("on another origin, under a strict policy, a killed worker turns LOST", () => host.visit(plainURL, async (page) => {
+test("on another origin, under a strict policy, a killed worker turns LOST", main, () => host.visit(plainURL, async (page) => {
   await page.getByText("No workers yet").waitFor();
   const worker = rig.worker("far");
   await row(page, "far", "ALIVE").click();
@@ -121,7 +121,7 @@ test("a host's own CSS variables can set ours, whatever their names", () => host
   assert.equal(await style(".tabs", "border-bottom-color"), "rgb(4, 5, 6)");
 }));
 
-test("the fleet has a width in a flex row and a dialog, and fits a narrow place", async () => {
+test("the fleet has a width in a flex row and a dialog, and fits a narrow place", main, async () => {
   const fleet = `<rollcall-fleet token="${readToken}"></rollcall-fleet>`;
   await host.embed(`
     <div style="display: flex; width: 900px">${fleet}</div>

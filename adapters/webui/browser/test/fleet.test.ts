@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createServer } from "node:http";
 import { after, before, test } from "node:test";
 import type { Browser, BrowserContextOptions, Page } from "playwright-core";
-import { assertAccessible, launch, names, row, signIn, withPage } from "./support/browser.ts";
+import { assertAccessible, launch, main, names, row, signIn, withPage } from "./support/browser.ts";
 import { listen } from "./support/front.ts";
 import { eventually } from "./support/processes.ts";
 import { readToken, Rig, secret } from "./support/rig.ts";
@@ -44,7 +44,7 @@ test("asks for a token, keeps it over a reload, and says how to add the first wo
   await page.getByText("A token is needed").waitFor();
 }));
 
-test("a killed worker turns LOST without a reload, and the page says why", () => onFleetPage("", async (page) => {
+test("a killed worker turns LOST without a reload, and the page says why", main, () => onFleetPage("", async (page) => {
   const worker = rig.worker("mortal");
   await row(page, "mortal", "ALIVE").click();
   await worker.kill();
@@ -79,7 +79,7 @@ test("a loss is marked unexpected everywhere, until a goodbye shows that it was 
   assert.equal(await marks.count(), 0);
 }));
 
-test("a restart of the coordinator loses no event and repeats none", async () => {
+test("a restart of the coordinator loses no event and repeats none", main, async () => {
   await rig.announce({ authority: "restart-1" }, { authority: "restart-2" });
   await onFleetPage("q=restart", async (page) => {
     await showsNames(page, ["restart-1", "restart-2"]);

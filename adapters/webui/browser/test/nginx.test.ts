@@ -4,7 +4,7 @@ import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
 import { createClient } from "graphql-sse";
-import { row, signIn } from "./support/browser.ts";
+import { main, row, signIn } from "./support/browser.ts";
 import { listen, splice } from "./support/front.ts";
 import { Host } from "./support/host.ts";
 import { hasResult, run } from "./support/playground.ts";
@@ -26,7 +26,7 @@ async function startNginx(): Promise<string> {
   return socket;
 }
 
-test("page, playground and subscriptions work under a path behind nginx", async (t) => {
+test("page, playground and subscriptions work under a path behind nginx", main, async (t) => {
   const socket = await startNginx();
   const port = createServer((client) => splice(client, connect(socket)));
   t.after(() => port.close());
