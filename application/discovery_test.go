@@ -203,9 +203,36 @@ func TestRejectedRecordsAreListedUpToALimit(t *testing.T) {
 			f.registry.Put(memory.Entry{Record: domain.Record{InstanceID: fmt.Sprint(i)}, TTL: ttl})
 		}
 		f.wait(poll)
-		if s := f.status(); len(s.Rejected) != domain.MaxListedRecords || s.RejectedCount != domain.MaxListedRecords+5 {
+		if s := f.status(); len(s.Rejected) != domain.MaxListedRecords || len(s.MoreRejected) != 5 || s.RejectedCount != domain.MaxListedRecords+5 {
 			t.Errorf("%d records listed of %d", len(s.Rejected), s.RejectedCount)
 		}
+	})
+}
+
+func TestStaleRecordsAreListedUntilTheyBeatOrGo(t *testing.T) {
+	withFleet(t, func(t *testing.T, f *fleet) {
+		expect := func(want ...string) {
+			t.Helper()
+			f.wait(poll + time.Second)
+			var got []string
+			s := f.status()
+			for _, record := range s.Stale {
+				got = append(got, record.Authority)
+			}
+			if fmt.Sprint(got) != fmt.Sprint(want) || s.StaleCount != len(want) || s.RejectedCount != 0 {
+				t.Errorf("stale = %v, want %v; status = %+v", got, want, s)
+			}
+		}
+		f.registry.Put(memory.Entry{Record: recordOf("old/1"), HeartbeatAt: time.Now().Add(-time.Hour)})
+		f.registry.Put(memory.Entry{Record: recordOf("stops/1"), HeartbeatAt: time.Now()})
+		expect("old")
+		f.wait(staleAfter)
+		expect("old", "stops")
+		f.restart()
+		expect("old", "stops")
+		f.registry.Put(memory.Entry{Record: recordOf("old/1"), HeartbeatAt: time.Now()})
+		f.registry.Delete("stops/1")
+		expect()
 	})
 }
 

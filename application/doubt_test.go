@@ -101,6 +101,35 @@ func TestGoodbyeAndForcedRefreshEndAHold(t *testing.T) {
 	})
 }
 
+func TestEndedHoldStaysEndedUnderTheNextLeader(t *testing.T) {
+	for name, disturb := range map[string]func(*memory.Registry){
+		"flush":    (*memory.Registry).Flush,
+		"eviction": func(r *memory.Registry) { r.Evict("evicted/1") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withFleet(t, func(t *testing.T, f *fleet) {
+				follower := f.start()
+				f.announce("evicted/1")
+				f.wait(time.Second)
+				disturb(f.registry)
+				f.wait(time.Second)
+				_, err := f.Refresh(t.Context(), true)
+				f.must(err)
+				f.announce("dead/1")
+				f.stop()
+				f.node = follower
+				f.wait(5 * time.Second)
+				f.registry.Delete("dead/1")
+				f.wait(poll + time.Second)
+				f.expect("dead", discovered, missing)
+				if s := f.status(); !s.Leader || s.Backends[0].HoldReason != "" {
+					t.Errorf("status = %+v, want a leader and no hold", s)
+				}
+			})
+		})
+	}
+}
+
 func TestHoldEndsInAStoreThatIsDisturbedForEver(t *testing.T) {
 	withFleet(t, func(_ *testing.T, f *fleet) {
 		f.announce("dead/1")

@@ -22,6 +22,9 @@ const (
 // workers that a [Report] lists. Its counts include the rest.
 const MaxListedRecords = 1000
 
+// MaxPagedRecords bounds the rejected records, and the stale ones, that a [Report] holds in all.
+const MaxPagedRecords = 10_000
+
 // BackendStatus is the state of one registry, as the leader sees it.
 type BackendStatus struct {
 	Source Source
@@ -83,8 +86,13 @@ type Report struct {
 	MoreHeld      []string
 	Rejected      []RejectedRecord
 	RejectedCount int
-	Bare          []BareRecord
-	BareCount     int
+	// MoreRejected goes on where Rejected ends.
+	MoreRejected []RejectedRecord
+	// Stale are well-formed, but have no TTL or lease and a heartbeat that has stopped.
+	Stale      []RejectedRecord
+	StaleCount int
+	Bare       []BareRecord
+	BareCount  int
 	// WriteError says why changes cannot be saved now; empty if they can.
 	WriteError string
 	// Refresh is the latest refresh to have been served.
@@ -123,6 +131,7 @@ type RefreshOutcome struct {
 	// Error is empty if every backend was listed and committed.
 	Error string
 	// ForcedBy and ForcedAt are those of the latest forced refresh, which may be an earlier one.
+	// ForcedAt is on the database's clock.
 	ForcedBy string
 	ForcedAt time.Time
 }

@@ -147,6 +147,22 @@ func TestHugeKeysAreRejectedAlone(t *testing.T) {
 	}
 }
 
+func TestIDWithADotIsRejectedUnlessItsGroupIsNamed(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	registry := newRegistry(t, server.URL(), group)
+	server.Do("HSET", registry.Key("10.0.0.1"), "display_name", "edge-1")
+	server.Do("HSET", registry.Key("10.0.0.2"), "display_name", "edge-2", "service_group", "misspelt")
+	server.Do("HSET", registry.Key("v2.id"), "display_name", "edge-3", "service_group", group+".v2")
+	listed, err := adaptertest.List(t, registry)
+	if err != nil || len(listed) != 2 {
+		t.Fatalf("listed %v, %v; want all but the other group's", listed, err)
+	}
+	for _, id := range []string{"10.0.0.1", "10.0.0.2"} {
+		adaptertest.WantError(t, errOf(listed[id].Content.Decode()), "use an id without a dot")
+	}
+}
+
 func TestListingSpansScansAndBatches(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)

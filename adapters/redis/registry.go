@@ -176,10 +176,11 @@ func (r *Registry) rawRecord(id string, reply *goredis.ScanCmd, ttl time.Duratio
 	const keyGone, keyPersists = -2, -1 // PTTL's replies
 	fields, cursor := reply.Val()
 	hash := record.Hash(fields)
+	ambiguous := strings.Contains(id, ".") && hash.Group() != r.layout.group
 	switch {
 	case ttl == keyGone:
 		return raw, false
-	case strings.Contains(id, ".") && hash.Group() != r.layout.group:
+	case ambiguous && strings.HasPrefix(r.layout.key(id), layout{group: hash.Group()}.key("")):
 		return raw, false // the key of a group named <ours>.<more>
 	case reply.Err() != nil:
 		raw = record.NotAHash(id)
@@ -187,6 +188,8 @@ func (r *Registry) rawRecord(id string, reply *goredis.ScanCmd, ttl time.Duratio
 		raw = hash.Oversized(id)
 	case len(hash) == 0:
 		return raw, false
+	case ambiguous:
+		raw = hash.Ambiguous(id, r.layout.group)
 	default:
 		raw = hash.RawRecord(id)
 	}

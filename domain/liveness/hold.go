@@ -175,6 +175,19 @@ func (t *Trust) EndHold() {
 	t.HoldUntil, t.HoldReason, t.SilentAt, t.EvictedAt = time.Time{}, "", time.Time{}, time.Time{}
 }
 
+// EndHoldsBefore forgets the disturbances up to a forced refresh that another coordinator
+// served: this one's probes saw them too, and were not told of the refresh.
+func (t *Trust) EndHoldsBefore(forcedAt time.Time) {
+	if !t.HoldUntil.Add(-t.Grace).After(forcedAt) {
+		t.HoldUntil, t.HoldReason = time.Time{}, ""
+	}
+	for _, at := range []*time.Time{&t.SilentAt, &t.EvictedAt} {
+		if !at.After(forcedAt) {
+			*at = time.Time{}
+		}
+	}
+}
+
 // Restore adds what the last leader knew, so that a change of leader neither
 // starts a hold nor cuts one short. clockAhead is the database's clock less ours.
 func (t *Trust) Restore(saved domain.BackendMemory, hasInstances bool, clockAhead time.Duration, now time.Time) {

@@ -34,6 +34,9 @@ func decode(id string, root loose.Node) (domain.Record, error) {
 	record.RegisteredAt = timeIn(*root.Get("health_status"), "registration_time")
 	extra := doc.Get("extra").Object()
 	if doc.Err() == nil && extra.IsEmpty() {
+		if err := misspeltExtra(root); err != nil {
+			return record, err
+		}
 		record.Authority, record.Version = strings.TrimPrefix(record.Authority, stockPrefix), doc.Get("version").Optional().Word()
 		return record, &domain.BareRecordError{Authority: record.Authority}
 	}
@@ -45,7 +48,7 @@ func decode(id string, root loose.Node) (domain.Record, error) {
 		doc = loose.Document(root)
 		err = read(&record, doc, doc.Get("extra").Object())
 	}
-	return record, err
+	return record, withExample(err)
 }
 
 func read(record *domain.Record, doc, extra loose.Value) error {

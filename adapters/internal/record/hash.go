@@ -1,6 +1,7 @@
 package record
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -64,6 +65,15 @@ func (h Hash) text(name string) string {
 		}
 	}
 	return ""
+}
+
+// Ambiguous rejects a record whose id has a dot, and which does not name the group.
+func (h Hash) Ambiguous(id, group string) ports.RawRecord {
+	return rejected(id, h.text("display_name"), &domain.FieldError{
+		Field:   "service_group",
+		Problem: "is not ours, and the id has a dot, so the key may be that of another group",
+		Fix:     fmt.Sprintf("set it to %q, or use an id without a dot", group),
+	})
 }
 
 // NotAHash rejects a Redis key of another type.

@@ -2,6 +2,7 @@ package record
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -138,6 +139,9 @@ func TestFaultsNameTheirFieldAndWorker(t *testing.T) {
 	}{
 		{"extra", hashWith("extra", `{"frontend_mode":`)},
 		{"extra", hashWith("extra", `[1]`)},
+		{"extra", hashWith("extra", removed, "extras", "{")},
+		{"extra", hashWith("extra", removed, "spec", sampleHash["extra"])},
+		{"extra", treeWith("extra", removed, "Extar/port_range", "[1, 2]")},
 		{"endpoint", hashWith("endpoint", removed)},
 		{"labels", hashWith("labels", `{"a":"\u0000"}`)},
 		{"labels", hashWith("labels", `{"a":{}}`)},
@@ -169,11 +173,28 @@ func TestFaultsNameTheirFieldAndWorker(t *testing.T) {
 	}
 }
 
+func TestAdviceShowsAValueThatMendsTheRecord(t *testing.T) {
+	for leaf, values := range map[string][]string{
+		"labels":            {"rack=r1", `["r1"]`, `{"rack":`, `{"rack":[1]}`},
+		"endpoint":          {removed, "192.0.2.1:10201", `{"host":"a"}`},
+		"extra/app_filters": {"k=v", `{"k":"v"}`, `[{"value":"v"}]`},
+	} {
+		for _, value := range values {
+			_, err := treeWith(leaf+"/", removed, leaf, value).Content.Decode()
+			_, example, shown := strings.Cut(fmt.Sprint(err), "a right value of "+strings.ReplaceAll(leaf, "/", ".")+" is ")
+			if _, mended := treeWith(leaf+"/", removed, leaf, example).Content.Decode(); !shown || mended != nil {
+				t.Errorf("%s = %s: %v; with that advice: %v", leaf, value, err, mended)
+			}
+		}
+	}
+}
+
 func TestBareRecordNamesItsWorker(t *testing.T) {
 	for _, raw := range []ports.RawRecord{
 		hashWith("extra", removed, "display_name", `"appproxy-worker-edge-1"`),
 		hashWith("extra", "null"),
 		hashWith("extra", "{}"),
+		hashWith("extra", removed, "labels", `{"frontend_mode":"port"}`, "future", "1"),
 		treeWith("extra", removed, "display_name", "appproxy-worker-edge-1"),
 	} {
 		_, err := raw.Content.Decode()

@@ -199,6 +199,7 @@ func (t *Tracker) onProbed(probe registryProbed) {
 	if probe.round.forced && probe.trust.Failure == nil {
 		t.backend.update((*liveness.Trust).EndHold)
 		probe.trust.EndHold()
+		t.saveTrust() // before the refresh is answered
 	}
 	for e, order := range probe.round.suspects {
 		effects := e.Probed(order, probe.trust, time.Now())

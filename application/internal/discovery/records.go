@@ -68,5 +68,8 @@ func (t *Tracker) decoded(records []decodedRecord) {
 			e.host = hostOf(&d.instance.Spec)
 			t.Queue.Seen(d.instance, t)
 		}
+		if e.State() == liveness.Stale {
+			t.noteStale(e.id, authority)
+		}
 	}
 }

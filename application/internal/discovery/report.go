@@ -57,6 +57,7 @@ func (t *Tracker) eachIn(state liveness.State, visit func(authority string)) {
 // as stalled after the given time. It returns false if a tracker has stopped.
 func Describe(trackers []*Tracker, stalledAfter time.Duration, report *domain.Report) bool {
 	var rejected []rejection
+	var faulty, stale []domain.RejectedRecord
 	held, running := map[string]bool{}, true
 	for _, t := range trackers {
 		running = running && t.send(query(func() {
@@ -67,6 +68,7 @@ func Describe(trackers []*Tracker, stalledAfter time.Duration, report *domain.Re
 				report.StaleReason = fmt.Sprintf("a listing of %s has taken over %s", t.backend.registry.Address(), stalledAfter)
 			}
 			rejected = slices.AppendSeq(rejected, maps.Values(t.rejected))
+			stale = slices.AppendSeq(stale, maps.Values(t.stale))
 			t.eachIn(liveness.Held, func(authority string) { held[authority] = true })
 		}))
 	}
@@ -82,7 +84,7 @@ func Describe(trackers []*Tracker, stalledAfter time.Duration, report *domain.Re
 	sorted, listed := slices.Sorted(maps.Keys(held)), min(len(held), domain.MaxListedRecords)
 	report.Held, report.MoreHeld, report.HeldCount = sorted[:listed:listed], sorted[listed:], len(held)
 
-	slices.SortFunc(rejected, func(a, b rejection) int { return cmp.Or(cmp.Compare(a.Key, b.Key), a.Since.Compare(b.Since)) })
+	slices.SortFunc(rejected, func(a, b rejection) int { return byKey(a.RejectedRecord, b.RejectedRecord) })
 	var unknown, known []domain.BareRecord
 	for _, r := range rejected {
 		if r.bare {
@@ -92,12 +94,20 @@ func Describe(trackers []*Tracker, stalledAfter time.Duration, report *domain.Re
 			} else {
 				unknown = append(unknown, record)
 			}
-		} else if report.RejectedCount++; report.RejectedCount <= domain.MaxListedRecords {
-			report.Rejected = append(report.Rejected, r.RejectedRecord)
+		} else {
+			faulty = append(faulty, r.RejectedRecord)
 		}
 	}
+	listed = min(len(faulty), domain.MaxListedRecords)
+	report.Rejected, report.MoreRejected, report.RejectedCount = faulty[:listed:listed], faulty[listed:min(len(faulty), domain.MaxPagedRecords)], len(faulty)
+	slices.SortFunc(stale, byKey)
+	report.Stale, report.StaleCount = stale[:min(len(stale), domain.MaxPagedRecords)], len(stale)
 	// Those that call for action come first, so that the limit hides none of them behind the others.
 	bare := slices.Concat(unknown, known)
 	report.Bare, report.BareCount = bare[:min(len(bare), domain.MaxListedRecords)], len(bare)
 	return running
+}
+
+func byKey(a, b domain.RejectedRecord) int {
+	return cmp.Or(cmp.Compare(a.Key, b.Key), a.Since.Compare(b.Since))
 }

@@ -25,6 +25,8 @@ type Config struct {
 	Heartbeats   *commit.Heartbeats
 	// ClockAhead is how far the database's clock is ahead of ours.
 	ClockAhead time.Duration
+	// ForcedAt is when an earlier leader last forced a refresh, on the database's clock.
+	ForcedAt time.Time
 	// Changed is called when a tracker's part of the report may have changed.
 	Changed func()
 	// Listener is nil unless the leader probes.
@@ -60,6 +62,7 @@ type Tracker struct {
 	inState  map[liveness.State]int
 	schedule schedule
 	rejected map[string]rejection
+	stale    map[string]domain.RejectedRecord
 	lister   lister
 	reader   reader
 	// hints is the watch's mode; empty while there is no watch.
@@ -93,7 +96,7 @@ func NewTrackers(backends []*Backend, saved ports.LeaderState, config Config) []
 			Config: config, backend: backend,
 			observations: make(chan any), handled: make(chan bool), stopped: make(chan struct{}),
 			entries: map[string]*entry{}, inState: map[liveness.State]int{}, rejected: map[string]rejection{},
-			lister: newLister(config.PollInterval), reader: newReader(),
+			stale: map[string]domain.RejectedRecord{}, lister: newLister(config.PollInterval), reader: newReader(),
 		}
 		t.restore(saved)
 		for _, peer := range trackers {
@@ -128,7 +131,10 @@ func (t *Tracker) restore(saved ports.LeaderState) {
 			memory = m
 		}
 	}
-	t.backend.update(func(trust *liveness.Trust) { trust.Restore(memory, hasInstances, t.ClockAhead, time.Now()) })
+	t.backend.update(func(trust *liveness.Trust) {
+		trust.EndHoldsBefore(t.ForcedAt.Add(-t.ClockAhead))
+		trust.Restore(memory, hasInstances, t.ClockAhead, time.Now())
+	})
 }
 
 // Run tracks the backend until ctx ends.
@@ -245,6 +251,7 @@ func (t *Tracker) apply(e *entry, effects liveness.Effects) {
 	}
 	if effects.MarkStale {
 		t.backend.log.Info("record is stale, and counts again once its heartbeat changes", "key", t.backend.registry.Key(e.id))
+		t.noteStale(e.id, effects.Ended)
 	}
 	if ref.Authority = effects.Ended; ref.Authority != "" {
 		t.Queue.Ended(ref.Authority, domain.Ending{Backend: ref.Backend, InstanceID: e.id, Reason: effects.Reason, Lapsed: effects.Lapsed})
@@ -264,7 +271,10 @@ func (t *Tracker) apply(e *entry, effects liveness.Effects) {
 	t.entries[e.id], e.countedAs = e, after
 	t.inState[before]--
 	t.inState[after]++
-	if before == liveness.Held || after == liveness.Held {
+	if before == liveness.Stale {
+		delete(t.stale, e.id)
+	}
+	if before == liveness.Held || after == liveness.Held || before == liveness.Stale {
 		t.Changed()
 	}
 	if after == liveness.Ended {

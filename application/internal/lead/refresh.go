@@ -25,7 +25,7 @@ func (t *term) serveRefreshes(ctx context.Context, last domain.RefreshOutcome, f
 		}
 		force, end := board.ForceTicket > forced, func() {}
 		if force {
-			last.ForcedBy, last.ForcedAt = board.ForcedBy, time.Now().UTC()
+			last.ForcedBy, last.ForcedAt = board.ForcedBy, time.Now().Add(t.clockAhead).UTC()
 			t.Log.Info("forcing a refresh, which ends any hold", "actor", board.ForcedBy)
 			end = t.queue.Attribute(board.ForcedBy, t.reporter.shown())
 		}

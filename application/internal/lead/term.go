@@ -55,6 +55,8 @@ type View interface {
 type term struct {
 	Config
 	leadership ports.Leadership
+	// clockAhead is how far the database's clock is ahead of ours.
+	clockAhead time.Duration
 	queue      *commit.Queue
 	trackers   []*discovery.Tracker
 	reporter   *reporter
@@ -78,7 +80,7 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 		return err
 	}
 
-	t := &term{Config: config, leadership: leadership}
+	t := &term{Config: config, leadership: leadership, clockAhead: clockAhead}
 	t.reporter = newReporter(t, previous.Refresh)
 	t.queue = commit.NewQueue(config.Writer, leadership, t.reporter.stale.Raise)
 	unconfigured, memo := t.compareWithConfig(&saved, board.Span.Head)
@@ -92,7 +94,7 @@ func Run(ctx context.Context, leadership ports.Leadership, config Config) error 
 	t.trackers = discovery.NewTrackers(slices.Concat(config.Backends, unconfigured), saved, discovery.Config{
 		PollInterval: config.PollInterval, StaleAfter: config.StaleAfter, MaxRecords: config.MaxRecords,
 		Queue: t.queue, Heartbeats: heartbeats, ClockAhead: clockAhead, Changed: t.reporter.stale.Raise,
-		Listener: t.prepareProbes(saved.Probed), Bare: bare,
+		Listener: t.prepareProbes(saved.Probed), Bare: bare, ForcedAt: previous.Refresh.ForcedAt,
 	})
 
 	group, ctx := errgroup.WithContext(ctx)

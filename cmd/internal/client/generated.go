@@ -464,7 +464,7 @@ type Status struct {
 	CordonedWorkers int `json:"cordonedWorkers"`
 	// Workers that are missing or silent but keep their status, because the registry is in doubt or most of the fleet fell silent together.
 	HeldWorkers int `json:"heldWorkers"`
-	// Up to 1,000 records that cannot be used.
+	// Up to 1,000 records that cannot be used. `Query.rejectedRecords` pages through more.
 	RejectedRecords []StatusRejectedRecordsRejectedRecord `json:"rejectedRecords"`
 	// How many records cannot be used.
 	RejectedRecordCount int `json:"rejectedRecordCount"`

@@ -21,6 +21,7 @@ var prices = map[string]price{
 	"Query.fleetCapacity":   kinds,
 	"Query.unservedWithout": kinds,
 	"Query.node":            {read: workerRead},
+	"Query.rejectedRecords": thePage,
 	"Query.worker":          {read: workerRead},
 	"Query.workers":         {read: workerRead},
 	"Query.workerHistory":   {read: eventRead},

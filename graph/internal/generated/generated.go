@@ -64,6 +64,7 @@ type QueryResolver interface {
 	FleetCapacity(ctx context.Context, filter *model.WorkerFilter) ([]model.FleetCapacity, error)
 	UnservedWithout(ctx context.Context, filter model.WorkerFilter) ([]model.FleetCapacity, error)
 	DiscoveryStatus(ctx context.Context) (*model.DiscoveryStatus, error)
+	RejectedRecords(ctx context.Context, stale *bool, limit *int, offset *int) ([]model.RejectedRecord, error)
 	Viewer(ctx context.Context) (*model.FleetViewer, error)
 }
 type SubscriptionResolver interface {
@@ -330,10 +331,12 @@ type DiscoveryStatus {
   "The authorities of up to 1,000 held workers."
   heldAuthorities: [String!]!
 
-  "Up to 1,000 records that cannot be used."
+  "Up to 1,000 records that cannot be used. ` + "`" + `Query.rejectedRecords` + "`" + ` pages through more."
   rejectedRecords: [RejectedRecord!]!
   "How many records cannot be used."
   rejectedRecordCount: Int!
+  "How many records do not count because their heartbeat has stopped and nothing removes them. ` + "`" + `Query.rejectedRecords` + "`" + ` lists them."
+  staleRecordCount: Int!
   "Up to 1,000 records that carry no spec. They are no fault, and tell only a version."
   bareRecords: [BareRecord!]!
   "How many records carry no spec."
@@ -714,6 +717,16 @@ type Query {
 
   "Whether the view of the fleet can be trusted now. It answers even while the database does not."
   discoveryStatus: DiscoveryStatus!
+
+  "The records that cannot be used, ordered by key, as far as the 10,000th."
+  rejectedRecords(
+    "List the stale records instead: those with no TTL or lease whose heartbeat has stopped."
+    stale: Boolean = false
+    "How many to take: 1,000 at most."
+    limit: Int = 100
+    "How many to skip."
+    offset: Int = 0
+  ): [RejectedRecord!]!
 
   "What the caller's token allows, so that a page knows what to offer."
   viewer: FleetViewer!
@@ -1338,6 +1351,8 @@ func (ec *executionContext) childFields_DiscoveryStatus(ctx context.Context, fie
 		return ec.fieldContext_DiscoveryStatus_rejectedRecords(ctx, field)
 	case "rejectedRecordCount":
 		return ec.fieldContext_DiscoveryStatus_rejectedRecordCount(ctx, field)
+	case "staleRecordCount":
+		return ec.fieldContext_DiscoveryStatus_staleRecordCount(ctx, field)
 	case "bareRecords":
 		return ec.fieldContext_DiscoveryStatus_bareRecords(ctx, field)
 	case "bareRecordCount":
@@ -2203,6 +2218,36 @@ func (ec *executionContext) field_Query_node_args(ctx context.Context, rawArgs m
 		return nil, err
 	}
 	args["id"] = arg0
+	return args, nil
+}
+
+func (ec *executionContext) field_Query_rejectedRecords_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "stale",
+		func(ctx context.Context, v any) (*bool, error) {
+			return ec.unmarshalOBoolean2ᚖbool(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["stale"] = arg0
+	arg1, err := graphql.ProcessArgField(ctx, rawArgs, "limit",
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["limit"] = arg1
+	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "offset",
+		func(ctx context.Context, v any) (*int, error) {
+			return ec.unmarshalOInt2ᚖint(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["offset"] = arg2
 	return args, nil
 }
 
@@ -3598,6 +3643,29 @@ func (ec *executionContext) fieldContext_DiscoveryStatus_rejectedRecordCount(_ c
 	return graphql.NewScalarFieldContext("DiscoveryStatus", field, false, false, "Int")
 }
 
+func (ec *executionContext) _DiscoveryStatus_staleRecordCount(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_DiscoveryStatus_staleRecordCount(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			return obj.StaleRecordCount, nil
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
+			return ec.marshalNInt2int(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_DiscoveryStatus_staleRecordCount(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	return graphql.NewScalarFieldContext("DiscoveryStatus", field, false, false, "Int")
+}
+
 func (ec *executionContext) _DiscoveryStatus_bareRecords(ctx context.Context, field graphql.CollectedField, obj *model.DiscoveryStatus) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -4922,6 +4990,50 @@ func (ec *executionContext) fieldContext_Query_discoveryStatus(_ context.Context
 		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 			return ec.childFields_DiscoveryStatus(ctx, field)
 		},
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Query_rejectedRecords(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Query_rejectedRecords(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Query().RejectedRecords(ctx, fc.Args["stale"].(*bool), fc.Args["limit"].(*int), fc.Args["offset"].(*int))
+		},
+		nil,
+		func(ctx context.Context, selections ast.SelectionSet, v []model.RejectedRecord) graphql.Marshaler {
+			return ec.marshalNRejectedRecord2ᚕgithubᚗcomᚋappproxyᚑdiscoveryᚋrollcallᚋgraphᚋinternalᚋmodelᚐRejectedRecordᚄ(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Query_rejectedRecords(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Query",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_RejectedRecord(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Query_rejectedRecords_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
 	}
 	return fc, nil
 }
@@ -10623,6 +10735,11 @@ func (ec *executionContext) _DiscoveryStatus(ctx context.Context, sel ast.Select
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
 			}
+		case "staleRecordCount":
+			out.Values[i] = ec._DiscoveryStatus_staleRecordCount(ctx, field, obj)
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
 		case "bareRecords":
 			out.Values[i] = ec._DiscoveryStatus_bareRecords(ctx, field, obj)
 			if out.Values[i] == graphql.Null {
@@ -11072,6 +11189,12 @@ func (ec *executionContext) _Query(ctx context.Context, sel ast.SelectionSet) gr
 				true, true,
 				func(ctx context.Context) graphql.Marshaler {
 					return ec._Query_discoveryStatus(ctx, field)
+				})
+		case "rejectedRecords":
+			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
+				true, true,
+				func(ctx context.Context) graphql.Marshaler {
+					return ec._Query_rejectedRecords(ctx, field)
 				})
 		case "viewer":
 			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,

@@ -110,10 +110,12 @@ type DiscoveryStatus struct {
 	HeldWorkers int `json:"heldWorkers"`
 	// The authorities of up to 1,000 held workers.
 	HeldAuthorities []string `json:"heldAuthorities"`
-	// Up to 1,000 records that cannot be used.
+	// Up to 1,000 records that cannot be used. `Query.rejectedRecords` pages through more.
 	RejectedRecords []RejectedRecord `json:"rejectedRecords"`
 	// How many records cannot be used.
 	RejectedRecordCount int `json:"rejectedRecordCount"`
+	// How many records do not count because their heartbeat has stopped and nothing removes them. `Query.rejectedRecords` lists them.
+	StaleRecordCount int `json:"staleRecordCount"`
 	// Up to 1,000 records that carry no spec. They are no fault, and tell only a version.
 	BareRecords []domain.BareRecord `json:"bareRecords"`
 	// How many records carry no spec.

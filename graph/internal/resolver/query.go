@@ -91,6 +91,20 @@ func (q queries) DiscoveryStatus(ctx context.Context) (*model.DiscoveryStatus, e
 	return new(statusModel(q.coordinator.Status(ctx))), nil
 }
 
+func (q queries) RejectedRecords(ctx context.Context, stale *bool, limit, offset *int) ([]model.RejectedRecord, error) {
+	span, err := pageArguments{limit: limit, offset: offset}.span()
+	if err != nil {
+		return nil, err
+	}
+	status := q.coordinator.Status(ctx)
+	records := status.Stale
+	if !given(stale) {
+		records = slices.Concat(status.Rejected, status.MoreRejected)
+	}
+	records = records[min(span.offset, len(records)):]
+	return convert(records[:min(span.size, len(records))], rejectedModel), nil
+}
+
 func (queries) Viewer(ctx context.Context) (*model.FleetViewer, error) {
 	grant := grantOf(ctx)
 	viewer := &model.FleetViewer{Role: model.FleetRoleViewer, ExpiresAt: optional(grant.ExpiresAt), Actor: optional(grant.Actor)}

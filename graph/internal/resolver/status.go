@@ -21,6 +21,7 @@ func statusModel(s domain.DiscoveryStatus) model.DiscoveryStatus {
 		HeldAuthorities:           s.Held,
 		RejectedRecords:           convert(s.Rejected, rejectedModel),
 		RejectedRecordCount:       s.RejectedCount,
+		StaleRecordCount:          s.StaleCount,
 		BareRecords:               s.Bare,
 		BareRecordCount:           s.BareCount,
 		Migration: model.DiscoveryMigration{
