@@ -167,8 +167,9 @@ test("an operator cordons, uncordons, retires and refreshes; a viewer is offered
     await page.getByLabel("Expiry").selectOption("For 4 hours");
     await assertAccessible(page);
     await button("Cordon").click();
-    await page.getByText(/for [34]h more: kernel update/).waitFor();
+    await page.getByText(/for 4h more: kernel update/).waitFor();
     await row(page, "operated").getByText("cordoned").waitFor();
+    await button("Uncordon…").click();
     await button("Uncordon").click();
     await row(page, "operated").getByText("cordoned").waitFor({ state: "detached" });
     await button("Retire…").click();
@@ -202,9 +203,10 @@ test("HTML from a worker shows as text, and every view is accessible, light and 
     await row(page, "\\u202e1-egde").waitFor();
     await row(page, markup, "ports overlap").click();
     await page.getByRole("heading", { name: markup }).waitFor();
-    await page.getByText(`${markup}=${markup}`).waitFor();
+    await page.locator("rollcall-worker").getByText(`${markup}=${markup}`).waitFor();
     const views = {
       Workers: row(page, "gone", "LOST"),
+      Capacity: page.getByRole("row", { name: "HTTP interactive" }),
       Activity: page.getByRole("button", { name: markup }),
       Discovery: page.locator("rollcall-status").getByText(/frontend_mode.*<img.*use one of/),
     };
@@ -277,5 +279,8 @@ test("10,000 workers keep the DOM small, stay live, and work by keyboard", async
     await hasQuery(page, "?q=many&sort=authority");
     await page.getByRole("button", { name: "Lost" }).click();
     await page.getByText(/^500 of/).waitFor();
+    await page.getByRole("button", { name: "Clear filters" }).click();
+    await page.getByLabel("Select all").click();
+    await page.getByText("One change takes at most 1,000").waitFor();
   });
 });

@@ -154,6 +154,40 @@ export const TrafficKind = {
 } as const;
 
 export type TrafficKind = typeof TrafficKind[keyof typeof TrafficKind];
+/** Conditions that a worker must all meet. A list matches any one of its values; an empty list sets no condition. */
+export type WorkerFilter = {
+  /** Its `id` or `rowId`. */
+  id?: Array<string | number> | null | undefined;
+  /** Its exact authority. */
+  authority?: Array<string> | null | undefined;
+  /** Its status. */
+  status?: Array<WorkerStatus> | null | undefined;
+  /** One of its `discoverySources`. */
+  source?: Array<DiscoverySource> | null | undefined;
+  /** Its protocol. */
+  protocol?: Array<ProxyProtocol> | null | undefined;
+  /** Its frontend mode. */
+  frontendMode?: Array<FrontendMode> | null | undefined;
+  /** One of its `acceptedTraffics`. */
+  traffic?: Array<TrafficKind> | null | undefined;
+  /** Part of an authority or hostname, in any letter case. */
+  search?: string | null | undefined;
+  /** Whether it is cordoned. */
+  cordoned?: boolean | null | undefined;
+  /** Whether it can take a new app. */
+  canTakeApp?: boolean | null | undefined;
+  /** Whether it is ALIVE through direct registration alone. */
+  directOnly?: boolean | null | undefined;
+  /** Whether it is LOST with nothing to say that this was meant. */
+  lostUnexpectedly?: boolean | null | undefined;
+  /** Labels as `key=value`, 64 at most. It must have every key that is named, with one of the values given for that key. */
+  label?: Array<string> | null | undefined;
+  /** Its exact `version`. */
+  version?: Array<string> | null | undefined;
+  /** Whether it is archived. */
+  archived?: boolean | null | undefined;
+};
+
 export type Summary = {
   id: string,
   authority: string,
@@ -175,10 +209,15 @@ export type Summary = {
   availableSlots: number | null,
   occupiedSlots: number,
   nodes: number,
+  version: string | null,
   portRange: {
     start: number,
     end: number
-  } | null
+  } | null,
+  labels: Array<{
+    key: string,
+    value: string
+  }>
 };
 
 export type Row = {
@@ -202,13 +241,21 @@ export type Row = {
   availableSlots: number | null,
   occupiedSlots: number,
   nodes: number,
+  version: string | null,
   warnings: Array<{
     code: WorkerWarningCode
   }>,
+  apps?: {
+    count: number
+  },
   portRange: {
     start: number,
     end: number
-  } | null
+  } | null,
+  labels: Array<{
+    key: string,
+    value: string
+  }>
 };
 
 export type Detail = {
@@ -241,10 +288,12 @@ export type Detail = {
   availableSlots: number | null,
   occupiedSlots: number,
   nodes: number,
+  version: string | null,
   cordon: {
     reason: string,
     createdAt: string,
-    expiresAt: string | null
+    expiresAt: string | null,
+    actor: string | null
   } | null,
   appFilters: Array<{
     key: string,
@@ -265,19 +314,6 @@ export type Detail = {
   warnings: Array<{
     message: string
   }>,
-  history: Array<{
-    cursor: string,
-    kind: WorkerEventKind,
-    authority: string,
-    previousStatus: WorkerStatus | null,
-    status: WorkerStatus,
-    reason: StatusChangeReason | null,
-    source: DiscoverySource | null,
-    changedFields: Array<string>,
-    note: string | null,
-    lostUnexpectedly: boolean,
-    occurredAt: string
-  }>,
   availability: {
     from: string,
     to: string,
@@ -292,7 +328,11 @@ export type Detail = {
   portRange: {
     start: number,
     end: number
-  } | null
+  } | null,
+  labels: Array<{
+    key: string,
+    value: string
+  }>
 };
 
 export type Instance = {
@@ -306,6 +346,26 @@ export type Instance = {
     key: string,
     value: string
   }>
+};
+
+export type App = {
+  id: string,
+  app: string | null,
+  kind: TrafficKind,
+  port: number | null,
+  subdomain: string | null,
+  userId: string | null,
+  sessionIds: Array<string>,
+  endpointId: string | null,
+  createdAt: string | null
+};
+
+export type Capacity = {
+  protocol: ProxyProtocol,
+  traffic: TrafficKind,
+  workers: number,
+  freeSlots: number | null,
+  usedSlots: number
 };
 
 export type Availability = {
@@ -331,7 +391,8 @@ export type WorkerEvent = {
   changedFields: Array<string>,
   note: string | null,
   lostUnexpectedly: boolean,
-  occurredAt: string
+  occurredAt: string,
+  actor: string | null
 };
 
 export type Change = {
@@ -346,7 +407,8 @@ export type Change = {
     changedFields: Array<string>,
     note: string | null,
     lostUnexpectedly: boolean,
-    occurredAt: string
+    occurredAt: string,
+    actor: string | null
   },
   worker: {
     id: string,
@@ -369,10 +431,15 @@ export type Change = {
     availableSlots: number | null,
     occupiedSlots: number,
     nodes: number,
+    version: string | null,
     portRange: {
       start: number,
       end: number
-    } | null
+    } | null,
+    labels: Array<{
+      key: string,
+      value: string
+    }>
   }
 };
 
@@ -389,8 +456,16 @@ export type Discovery = {
   writeError: string | null,
   staleReason: string | null,
   lastSyncAt: string | null,
+  archivedTerminatedWorkers: number,
+  attached: boolean,
+  serverTime: string,
   rejectedRecordCount: number,
+  staleRecordCount: number,
   bareRecordCount: number,
+  lastForcedRefresh: {
+    actor: string | null,
+    at: string
+  } | null,
   webhookErrors: Array<{
     webhook: string
   }>,
@@ -433,6 +508,14 @@ export type Discovery = {
   }
 };
 
+export type Rejection = {
+  source: DiscoverySource,
+  key: string,
+  authority: string | null,
+  reason: string,
+  since: string | null
+};
+
 export type Backend = {
   source: DiscoverySource,
   address: string,
@@ -471,8 +554,9 @@ export type Hello = {
 };
 
 export type RowsVariables = Exact<{
-  authorities?: Array<string> | string | null | undefined;
+  filter: WorkerFilter;
   after?: string | null | undefined;
+  attached: boolean;
 }>;
 
 
@@ -499,13 +583,21 @@ export type Rows = {
       availableSlots: number | null,
       occupiedSlots: number,
       nodes: number,
+      version: string | null,
       warnings: Array<{
         code: WorkerWarningCode
       }>,
+      apps?: {
+        count: number
+      },
       portRange: {
         start: number,
         end: number
-      } | null
+      } | null,
+      labels: Array<{
+        key: string,
+        value: string
+      }>
     }>,
     pageInfo: {
       hasNextPage: boolean,
@@ -514,12 +606,14 @@ export type Rows = {
   }
 };
 
-export type ActivityVariables = Exact<{
+export type EventsVariables = Exact<{
+  authorities?: Array<string> | string | null | undefined;
   first: number;
+  after?: string | null | undefined;
 }>;
 
 
-export type Activity = {
+export type Events = {
   workerHistory: {
     eventCursor: string,
     nodes: Array<{
@@ -533,9 +627,93 @@ export type Activity = {
       changedFields: Array<string>,
       note: string | null,
       lostUnexpectedly: boolean,
-      occurredAt: string
+      occurredAt: string,
+      actor: string | null
+    }>,
+    pageInfo: {
+      hasNextPage: boolean
+    }
+  }
+};
+
+export type AppsVariables = Exact<{
+  authorities: Array<string> | string;
+  workers: number;
+  first: number;
+  after?: string | null | undefined;
+}>;
+
+
+export type Apps = {
+  workers: {
+    nodes: Array<{
+      authority: string,
+      cordoned: boolean,
+      apps: {
+        count: number,
+        nodes: Array<{
+          id: string,
+          app: string | null,
+          kind: TrafficKind,
+          port: number | null,
+          subdomain: string | null,
+          userId: string | null,
+          sessionIds: Array<string>,
+          endpointId: string | null,
+          createdAt: string | null
+        }> | null,
+        pageInfo: {
+          hasNextPage: boolean,
+          endCursor: string | null
+        }
+      }
     }>
   }
+};
+
+export type CapacitiesVariables = Exact<{ [key: string]: never; }>;
+
+
+export type Capacities = {
+  fleetCapacity: Array<{
+    protocol: ProxyProtocol,
+    traffic: TrafficKind,
+    workers: number,
+    freeSlots: number | null,
+    usedSlots: number
+  }>
+};
+
+export type UnservedVariables = Exact<{
+  authorities: Array<string> | string;
+}>;
+
+
+export type Unserved = {
+  unservedWithout: Array<{
+    protocol: ProxyProtocol,
+    traffic: TrafficKind,
+    workers: number,
+    freeSlots: number | null,
+    usedSlots: number
+  }>
+};
+
+export type RejectionsVariables = Exact<{
+  stale: boolean;
+  limit: number;
+  offset: number;
+}>;
+
+
+export type Rejections = {
+  rejectedRecords: Array<{
+    source: DiscoverySource,
+    key: string,
+    authority: string | null,
+    reason: string,
+    since: string | null
+  }>
 };
 
 export type WorkerDetailVariables = Exact<{
@@ -546,7 +724,6 @@ export type WorkerDetailVariables = Exact<{
 
 export type WorkerDetail = {
   workers: {
-    eventCursor: string,
     nodes: Array<{
       rowId: string,
       statusExplanation: string,
@@ -577,10 +754,12 @@ export type WorkerDetail = {
       availableSlots: number | null,
       occupiedSlots: number,
       nodes: number,
+      version: string | null,
       cordon: {
         reason: string,
         createdAt: string,
-        expiresAt: string | null
+        expiresAt: string | null,
+        actor: string | null
       } | null,
       appFilters: Array<{
         key: string,
@@ -601,19 +780,6 @@ export type WorkerDetail = {
       warnings: Array<{
         message: string
       }>,
-      history: Array<{
-        cursor: string,
-        kind: WorkerEventKind,
-        authority: string,
-        previousStatus: WorkerStatus | null,
-        status: WorkerStatus,
-        reason: StatusChangeReason | null,
-        source: DiscoverySource | null,
-        changedFields: Array<string>,
-        note: string | null,
-        lostUnexpectedly: boolean,
-        occurredAt: string
-      }>,
       availability: {
         from: string,
         to: string,
@@ -628,7 +794,11 @@ export type WorkerDetail = {
       portRange: {
         start: number,
         end: number
-      } | null
+      } | null,
+      labels: Array<{
+        key: string,
+        value: string
+      }>
     }>
   }
 };
@@ -652,7 +822,8 @@ export type Changes = {
       changedFields: Array<string>,
       note: string | null,
       lostUnexpectedly: boolean,
-      occurredAt: string
+      occurredAt: string,
+      actor: string | null
     },
     worker: {
       id: string,
@@ -675,10 +846,15 @@ export type Changes = {
       availableSlots: number | null,
       occupiedSlots: number,
       nodes: number,
+      version: string | null,
       portRange: {
         start: number,
         end: number
-      } | null
+      } | null,
+      labels: Array<{
+        key: string,
+        value: string
+      }>
     }
   }
 };
@@ -700,8 +876,16 @@ export type DiscoveryChanges = {
     writeError: string | null,
     staleReason: string | null,
     lastSyncAt: string | null,
+    archivedTerminatedWorkers: number,
+    attached: boolean,
+    serverTime: string,
     rejectedRecordCount: number,
+    staleRecordCount: number,
     bareRecordCount: number,
+    lastForcedRefresh: {
+      actor: string | null,
+      at: string
+    } | null,
     webhookErrors: Array<{
       webhook: string
     }>,
@@ -755,7 +939,14 @@ export type Refresh = {
     added: number,
     updated: number,
     recovered: number,
-    lost: number
+    lost: number,
+    status: {
+      health: DiscoveryHealth,
+      aliveWorkers: number,
+      lostWorkers: number,
+      heldWorkers: number,
+      serverTime: string
+    }
   }
 };
 
@@ -776,6 +967,7 @@ export type Cordon = {
 
 export type UncordonVariables = Exact<{
   authority: string;
+  createdAt: string;
 }>;
 
 
@@ -797,5 +989,41 @@ export type Retire = {
     worker: {
       id: string
     }
+  }
+};
+
+export type CordonManyVariables = Exact<{
+  authorities: Array<string> | string;
+  reason: string;
+  expiresAt?: string | null | undefined;
+}>;
+
+
+export type CordonMany = {
+  cordonWorkers: {
+    changed: Array<string>
+  }
+};
+
+export type UncordonManyVariables = Exact<{
+  authorities: Array<string> | string;
+}>;
+
+
+export type UncordonMany = {
+  uncordonWorkers: {
+    changed: Array<string>,
+    kept: Array<string>
+  }
+};
+
+export type ArchiveManyVariables = Exact<{
+  authorities: Array<string> | string;
+}>;
+
+
+export type ArchiveMany = {
+  archiveWorkers: {
+    changed: Array<string>
   }
 };

@@ -1,58 +1,47 @@
 import { html, nothing, type PropertyValues } from "lit";
-import { property, query } from "lit/decorators.js";
+import { property, query, state } from "lit/decorators.js";
+import { keyed } from "lit/directives/keyed.js";
 import { live } from "lit/directives/live.js";
-import { Feed } from "../client/feed.ts";
-import { keptEvents, Roster } from "../client/roster.ts";
+import { FleetData } from "../client/fleet-data.ts";
 import type { Session } from "../client/session.ts";
-import { type Discovery, DiscoverySource, type Row } from "../client/types.ts";
+import type { Discovery, Row } from "../client/types.ts";
 import { arrange, formatView, groups, parseView, sortOf, type View } from "../client/view.ts";
-import { every } from "../client/wait.ts";
+import { actionStyles } from "./actions.ts";
+import { AppsByUser, appStyles } from "./apps.ts";
+import { capacityStyles, capacityTable } from "./capacity.ts";
+import { EventList, eventStyles } from "./events.ts";
+import { filters, noFilters } from "./filters.ts";
 import { fleetStyles } from "./fleet-styles.ts";
+import { incident } from "./incident.ts";
 import { LiveElement } from "./live-element.ts";
-import { badge, eventList } from "./parts.ts";
+import { badge } from "./parts.ts";
+import { Selection } from "./selection.ts";
 import { shared } from "./styles.ts";
 import type { RollcallTable } from "./table.ts";
-import { count, doubts, number, sourceName } from "./words.ts";
+import { countTiles } from "./tiles.ts";
+import { count, doubts, number } from "./words.ts";
 
-// Slot use and warnings change without an event.
-const visibleInterval = 5000;
-const sweepInterval = 120_000;
-
-const tiles = [
-  { show: "", title: "Workers", tone: "" },
-  { show: "alive", title: "Alive", tone: "good" },
-  { show: "lost", title: "Lost", tone: "bad" },
-  { show: "available", title: "Can take an app", tone: "" },
-  { show: "cordoned", title: "Cordoned", tone: "info" },
-  { show: "warnings", title: "Warnings", tone: "warn" },
-  { show: "terminated", title: "Terminated", tone: "" },
-];
-
-const menus = {
-  source: {
-    ...Object.fromEntries(Object.values(DiscoverySource).map((source) => [source.toLowerCase(), sourceName(source)])),
-    direct: "Direct",
-    "direct-only": "Direct only",
-  },
-  protocol: { http: "HTTP", http2: "HTTP2", grpc: "GRPC", tcp: "TCP", preopen: "PREOPEN", vnc: "VNC", rdp: "RDP" },
-  mode: { port: "Port", wildcard_domain: "Wildcard domain" },
-  traffic: { interactive: "Interactive", inference: "Inference" },
-};
-
-const noFilters = { q: "", show: "", source: "", protocol: "", mode: "", traffic: "" };
-
-/** The whole fleet: counts, a live table, the chosen worker, recent events and the state of discovery. */
+/** The whole fleet: what is broken, counts, a live table, the chosen worker, apps, capacity, events and the state of discovery. */
 export class RollcallFleet extends LiveElement {
   /** The tab, search, filters, sorting and chosen worker, as a query string. */
   @property() view = "";
 
   @query("rollcall-table") private table?: RollcallTable;
 
-  #roster!: Roster;
-  #feed!: Feed;
+  /** Failures of actions on workers that are no longer open. */
+  @state() private failures: string[] = [];
+  /** Whether a narrow element shows all its filters. */
+  @state() private filtering = false;
+
+  #data!: FleetData;
+  #selection!: Selection;
+  #activity!: EventList;
+  #affected!: AppsByUser;
   #view = parseView("");
   #shown: readonly Row[] = [];
   #counts = new Map<string, number>();
+  #crashed: readonly Row[] = [];
+  #freeSlots = 0;
   #arranged?: readonly Row[];
 
   /** Puts the cursor in the search box. */
@@ -63,39 +52,36 @@ export class RollcallFleet extends LiveElement {
   }
 
   protected override forget(): void {
-    const roster = (this.#roster = new Roster(() => this.requestUpdate()));
-    this.#feed = new Feed({
-      load: async (session) => {
-        const cursor = await roster.load(session);
-        this.emit("rollcall-load", { workers: roster.rows });
-        return cursor;
-      },
-      apply: (change) => {
-        roster.apply(change);
-        this.emit("rollcall-change", change);
-      },
+    this.#data = new FleetData({
+      attached: () => this.connection?.discovery?.attached ?? false,
+      inSight: () => this.table?.visible ?? [],
+      wantsArchived: () => this.#view.show === "archived",
+      loaded: (workers) => this.emit("rollcall-load", { workers }),
+      changed: (change) => this.emit("rollcall-change", change),
+      updated: () => this.requestUpdate(),
     });
+    this.#selection = new Selection(this, this.#data, () => this.operatorSession, () => this.now);
+    this.#activity = new EventList(this, this.#data.log, () => this.session, this.#open);
+    this.#affected = new AppsByUser(this, 200, this.#open);
+    this.failures = [];
   }
 
-  protected override async work(session: Session): Promise<void> {
-    const roster = this.#roster;
-    const reread = async (authorities?: string[]) =>
-      roster.loaded && !document.hidden && authorities?.length !== 0 && roster.read(session, authorities);
-    await Promise.all([
-      this.#feed.follow(session),
-      every(visibleInterval, session.signal, () => reread(this.table?.visible.map((row) => row.authority) ?? [])),
-      every(sweepInterval, session.signal, reread),
-    ]);
+  protected override work(session: Session): Promise<void> {
+    return this.#data.follow(session);
   }
 
   protected override willUpdate(changed: PropertyValues): void {
     super.willUpdate(changed);
-    const { rows } = this.#roster;
+    const { rows, archived } = this.#data.roster;
     if (!changed.has("view") && rows === this.#arranged) return;
     this.#arranged = rows;
-    this.#view = parseView(this.view ?? "");
-    this.#shown = arrange(rows, this.#view);
-    this.#counts = new Map([...groups].map(([name, has]) => [name, rows.filter(has).length]));
+    const view = parseView(this.view ?? "");
+    if (view.show !== this.#view.show) this.#data.archived.hurry();
+    this.#view = view;
+    this.#shown = arrange(view.show === "archived" ? archived : rows, view);
+    this.#counts = new Map([...groups].map(([name, has]) => [name, rows.filter(has).length])).set("", rows.length);
+    this.#crashed = rows.filter((row) => row.lostUnexpectedly);
+    this.#freeSlots = rows.reduce((sum, row) => sum + (row.canTakeApp ? (row.availableSlots ?? Infinity) - row.occupiedSlots : 0), 0);
   }
 
   /** In a narrow element the chosen worker takes the list's place. */
@@ -143,12 +129,17 @@ export class RollcallFleet extends LiveElement {
         <b>Statuses may be out of date.</b> ${warnings.join(" ")}
         <button class="link" @click=${() => this.#change({ tab: "discovery" })}>Details</button>
       </p>` : nothing}
-      <div class="tiles" role="group" aria-label="Show">${tiles.map((tile) => this.#renderTile(tile))}</div>
+      ${this.failures.map((failure, i) => html`<p class="notice bad" role="alert">
+        ${failure} <button class="link" @click=${() => (this.failures = this.failures.toSpliced(i, 1))}>Dismiss</button>
+      </p>`)}
+      ${incident(this.#crashed, this.#data, this.now, (view) => this.#filter(view.show ? { ...noFilters, ...view } : view))}
+      ${this.#renderTiles(discovery)}
       ${this.#renderTabs(discovery)}
       <div class="panes">
         <div class="list">${this.#renderTab(discovery)}</div>
         ${worker ? html`<aside aria-label="Chosen worker" tabindex="0">
-          <rollcall-worker .authority=${worker} .endpoint=${this.endpoint} .token=${this.token} .paused=${this.paused} .theme=${this.theme}>
+          <rollcall-worker .authority=${worker} .endpoint=${this.endpoint} .token=${this.token} .paused=${this.paused} .theme=${this.theme}
+            .onUnseenFailure=${(failure: string) => (this.failures = [...this.failures, failure])}>
             <button slot="actions" class="quiet" aria-label="Close" title="Close (Esc)" @click=${() => this.#open("")}>✕</button>
           </rollcall-worker>
         </aside>` : nothing}
@@ -156,49 +147,57 @@ export class RollcallFleet extends LiveElement {
     </div>`;
   }
 
-  #renderTile({ show, title, tone }: (typeof tiles)[number]) {
-    const n = this.#counts.get(show) ?? this.#roster.rows.length;
-    const pressed = this.#view.show === show;
-    return html`<button class=${n ? tone : "off"} aria-pressed=${pressed} @click=${() => this.#filter({ show: pressed ? "" : show })}>
-      <b>${this.#roster.loaded ? number(n) : "–"}</b> <span class="muted">${title}</span>
-    </button>`;
+  #renderTiles(discovery?: Discovery) {
+    const { roster, sweep } = this.#data;
+    this.#counts.set("archived", discovery ? discovery.archivedLostWorkers + discovery.archivedTerminatedWorkers : 0);
+    return countTiles(roster.loaded ? this.#counts : undefined, Date.now() - sweep.endedAt, this.#view.show, (show) => this.#filter({ show }));
   }
 
   #renderTabs(discovery?: Discovery) {
+    const affected = this.#data.affected?.count;
+    const free = this.#freeSlots === Infinity ? "unlimited slots" : count(this.#freeSlots, "free slot");
     const tab = (name: string, content: unknown) =>
       html`<button aria-current=${this.#view.tab === name} @click=${() => this.#change({ tab: name })}>${content}</button>`;
     const state = this.liveness;
     return html`<div class="tabs">
-      ${tab("", "Workers")} ${tab("activity", "Activity")}
+      ${tab("", "Workers")}
+      ${discovery?.attached ? tab("apps", html`Affected apps ${affected ? html`<span class="tag bad">${number(affected)}</span>` : nothing}`) : nothing}
+      ${tab("capacity", html`Capacity ${this.#data.roster.loaded ? html`<span class="tag">${free}</span>` : nothing}`)}
+      ${tab("activity", "Activity")}
       ${tab("discovery", html`Discovery
         ${discovery && discovery.health !== "HEALTHY" ? badge(discovery.health) : nothing}
-        ${discovery?.rejectedRecordCount ? html`<span class="tag warn">${number(discovery.rejectedRecordCount)} rejected</span>` : nothing}`)}
+        ${discovery?.rejectedRecordCount ? html`<span class="tag warn">${number(discovery.rejectedRecordCount)} rejected</span>` : nothing}
+        ${discovery?.staleRecordCount ? html`<span class="tag">${number(discovery.staleRecordCount)} stale</span>` : nothing}`)}
       <span class="badge end ${state === "live" ? "good" : state === "disconnected" ? "bad" : "off"}" role="status">${state.toUpperCase()}</span>
     </div>`;
   }
 
   #renderTab(discovery?: Discovery) {
-    const { loaded, rows, events } = this.#roster;
-    if (this.#view.tab === "discovery") {
-      return html`<div class="scroll" tabindex="0" role="group" aria-label="Discovery">
-        <rollcall-status .endpoint=${this.endpoint} .token=${this.token} .paused=${this.paused} .theme=${this.theme}></rollcall-status>
-      </div>`;
+    const { roster: { loaded, rows }, affected, capacity } = this.#data;
+    const { tab, show } = this.#view;
+    const pane = (name: string, content: unknown) =>
+      keyed(name, html`<div class="scroll" tabindex="0" role="group" aria-label=${name}>${content}</div>`);
+    const page = (name: string, content: unknown) => pane(name, html`<section class="page">${content ?? html`<p class="muted">Loading…</p>`}</section>`);
+    if (tab === "discovery") {
+      return pane("Discovery", html`
+        <rollcall-status .endpoint=${this.endpoint} .token=${this.token} .paused=${this.paused} .theme=${this.theme}></rollcall-status>`);
     }
     if (!loaded) return html`<p class="blank muted">Loading the fleet…${rows.length ? ` ${number(rows.length)} so far` : ""}</p>`;
-    if (this.#view.tab === "activity") {
-      if (events.length === 0) return html`<p class="blank muted">Nothing has happened yet.</p>`;
-      return html`<div class="scroll activity" tabindex="0" role="group" aria-label="Activity">
-        ${eventList(events, this.#open)}
-        ${events.length < keptEvents ? nothing : html`<p class="muted">These are the latest ${keptEvents} events. <code>rollcall history</code> has the rest.</p>`}
-      </div>`;
+    if (tab === "activity") return page("Activity", this.#activity.render());
+    if (tab === "capacity") return page("Capacity", capacity && capacityTable(capacity));
+    if (tab === "apps" && discovery?.attached) {
+      return page("Affected apps", affected && html`<h3>Apps on LOST workers</h3>${this.#affected.render(affected, this.now)}`);
     }
-    return rows.length ? this.#renderWorkers(discovery) : this.#renderEmpty(discovery);
+    return rows.length || show === "archived" || this.#counts.get("archived") ? this.#renderWorkers(discovery) : this.#renderEmpty(discovery);
   }
 
   #renderWorkers(discovery?: Discovery) {
     const view = this.#view;
-    const total = this.#roster.rows.length;
+    const { rows, archived } = this.#data.roster;
+    const all = view.show === "archived" ? archived : rows;
     const filtered = Object.keys(noFilters).some((key) => view[key as keyof View]);
+    const selection = this.connection?.operator ? this.#selection : undefined;
+    const attached = discovery?.attached ?? false;
     return html`
       <div class="line toolbar">
         <input type="search" aria-label="Search" placeholder="Search by authority or host" .value=${live(view.q)}
@@ -208,23 +207,19 @@ export class RollcallFleet extends LiveElement {
             event.preventDefault();
             this.table?.focus();
           }}>
-        ${Object.entries(menus).map(([key, options]) => this.#renderMenu(key as keyof typeof menus, options))}
-        <span class="end muted" role="status">${filtered ? `${number(this.#shown.length)} of ${count(total, "worker")}` : nothing}</span>
-        ${filtered ? html`<button class="link" @click=${() => this.#filter(noFilters)}>Clear filters</button>` : nothing}
+        <button class="unfold" aria-expanded=${this.filtering} @click=${() => (this.filtering = !this.filtering)}>Filters</button>
+        ${filters(all, view, (change) => this.#filter(change))}
+        ${filtered ? html`<span class="line end">
+          <span class="muted" role="status">${number(this.#shown.length)} of ${count(all.length, "worker")}</span>
+          <button class="link" @click=${() => this.#filter(noFilters)}>Clear filters</button>
+        </span>` : nothing}
       </div>
       ${this.#shown.length === 0
         ? html`<p class="blank muted">No worker matches.</p>`
-        : html`<rollcall-table .rows=${this.#shown} .held=${discovery?.heldAuthorities ?? []} .sort=${sortOf(view)} .selected=${view.worker}
-            .now=${this.now} .onOpen=${this.#open} .onSort=${(sort: string) => this.#filter({ sort })}></rollcall-table>`}`;
-  }
-
-  #renderMenu(key: keyof typeof menus, options: Record<string, string>) {
-    const chosen = this.#view[key];
-    const unset = chosen ? `Any ${key}` : key.charAt(0).toUpperCase() + key.slice(1);
-    return html`<select aria-label="Filter by ${key}" class=${chosen ? "set" : ""}
-      @change=${(event: Event) => this.#filter({ [key]: (event.target as HTMLSelectElement).value })}>
-      ${Object.entries({ "": unset, ...options }).map(([value, name]) => html`<option value=${value} .selected=${value === chosen}>${name}</option>`)}
-    </select>`;
+        : html`<rollcall-table .rows=${this.#shown} .held=${discovery?.heldAuthorities} .attached=${attached} .sort=${sortOf(view)}
+            .selected=${view.worker} .checked=${selection?.authorities} .now=${this.now}
+            .onOpen=${this.#open} .onCheck=${selection?.select} .onSort=${(sort: string) => this.#filter({ sort })}></rollcall-table>`}
+      ${selection?.render(attached)}`;
   }
 
   #renderEmpty(discovery?: Discovery) {
@@ -258,5 +253,5 @@ export class RollcallFleet extends LiveElement {
     </form>`;
   }
 
-  static override styles = [shared, fleetStyles];
+  static override styles = [shared, actionStyles, appStyles, capacityStyles, eventStyles, fleetStyles];
 }

@@ -178,6 +178,11 @@ export abstract class LiveElement extends LitElement {
     this.dispatchEvent(new CustomEvent(name, { detail, bubbles: true }));
   }
 
+  /** Set while the element is connected. */
+  protected get session(): Session | undefined {
+    return this.#working?.session;
+  }
+
   /** The session in which to act, if the viewer may. */
   protected get operatorSession(): Session | undefined {
     return this.connection?.operator ? this.#working?.session : undefined;

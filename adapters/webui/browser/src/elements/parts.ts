@@ -1,8 +1,9 @@
 // Small pieces that several elements show. Inline styles are set as the
 // property `.style`, which a strict Content Security Policy allows.
 import { html, nothing } from "lit";
-import type { DiscoveryHealth, Summary, WorkerEvent, WorkerStatus } from "../client/types.ts";
-import { duration, happening, literal, moment, number } from "./words.ts";
+import type { DiscoveryHealth, Summary, WorkerStatus } from "../client/types.ts";
+import { labelText } from "../client/view.ts";
+import { duration, literal, moment, number, some } from "./words.ts";
 
 const tones = { ALIVE: "good", HEALTHY: "good", DEGRADED: "warn", LOST: "bad", UNAVAILABLE: "bad", TERMINATED: "off" };
 
@@ -26,27 +27,16 @@ export function slots({ occupiedSlots: used, availableSlots: total }: Summary) {
   </span>`;
 }
 
-/** The losses among events, newest first, that no later event shows to have been planned. */
-function unexpectedLosses(events: readonly WorkerEvent[]): Set<WorkerEvent> {
-  const losses = new Set<WorkerEvent>();
-  const excused = new Set<string>();
-  for (const event of events) {
-    if (event.kind !== "STATUS") {
-      if (event.status === "LOST" && !event.lostUnexpectedly) excused.add(event.authority);
-    } else if (!excused.delete(event.authority) && event.lostUnexpectedly) losses.add(event);
-  }
-  return losses;
+export function labelTags(pairs: Summary["labels"]) {
+  return pairs.map((pair) => html`<span class="tag">${literal(labelText(pair))}</span>`);
 }
 
-/** With `open`, each event names its worker as a link. */
-export function eventList(events: readonly WorkerEvent[], open?: (authority: string) => void) {
-  const losses = unexpectedLosses(events);
-  return html`<ol class="events">
-    ${events.map((event) => html`<li>
-      <time class="muted" datetime=${event.occurredAt}>${moment(Date.parse(event.occurredAt))}</time>
-      <span class="kind">${event.kind === "STATUS" ? badge(event.status) : html`<span class="tag">${event.kind.toLowerCase()}</span>`}</span>
-      ${open ? html`<button class="link" @click=${() => open(event.authority)}>${literal(event.authority)}</button>` : nothing}
-      <span class="what">${losses.has(event) ? unexpected : nothing} ${happening(event)}</span>
-    </li>`)}
-  </ol>`;
+/** A list of workers that opens if it is long. `unlisted` counts those that the coordinator does not name. */
+export function names(authorities: string[], unlisted = 0) {
+  const atOnce = 10;
+  const rest = authorities.slice(atOnce);
+  return html`<span class="names">${some(authorities.slice(0, atOnce))}</span>${rest.length ? html`<details class="names">
+    <summary>and ${number(rest.length + unlisted)} more</summary>
+    ${some(rest, Infinity)}${unlisted ? `, and ${number(unlisted)} that the coordinator does not list` : ""}
+  </details>` : nothing}`;
 }

@@ -1,36 +1,81 @@
-import { css, html, nothing } from "lit";
-import { property, state } from "lit/decorators.js";
+import { css, html, nothing, type PropertyValues } from "lit";
+import { property } from "lit/decorators.js";
 import { Refresh } from "../client/operations.ts";
-import { asFailure } from "../client/session.ts";
+import { RejectionList } from "../client/rejections.ts";
+import type { Session } from "../client/session.ts";
 import type { Backend, Discovery, Migration } from "../client/types.ts";
+import { type Action, Actions, actionStyles, type Question } from "./actions.ts";
 import { LiveElement } from "./live-element.ts";
-import { ago, badge } from "./parts.ts";
+import { ago, badge, names } from "./parts.ts";
+import { bareRecords, rejections } from "./records.ts";
 import { shared } from "./styles.ts";
-import { count, doubts, duration, literal, number, sourceName } from "./words.ts";
+import { by, count, doubts, moment, number, remaining, sourceName } from "./words.ts";
 
-const listedRecords = 100;
+const standing = ["health", "aliveWorkers", "lostWorkers", "heldWorkers"] as const;
+type Standing = Pick<Discovery, (typeof standing)[number] | "serverTime">;
 
 /** Whether discovery can be trusted: its backends, the records that it cannot use, and the migration. */
 export class RollcallStatus extends LiveElement {
   /** Shows one line: the health and the counts. */
   @property({ type: Boolean }) compact = false;
 
-  @state() private refreshing = false;
-  @state() private outcome = "";
+  #actions!: Actions;
+  #rejected!: RejectionList;
+  #stale!: RejectionList;
+  /** The counts of those two lists, as last seen. */
+  #totals = "";
+  /** The status to which the outcome of the last refresh belongs. */
+  #refreshed?: Standing;
 
-  async #refresh(force: boolean): Promise<void> {
-    const session = this.operatorSession;
-    if (!session || this.refreshing) return;
-    this.refreshing = true;
-    this.outcome = "Listing…";
-    this.outcome = await session.request(Refresh, { force }).then(
-      ({ refreshDiscovery }) => {
-        const changes = Object.entries(refreshDiscovery).filter(([, n]) => n > 0).map(([what, n]) => `${number(n)} ${what}`);
+  protected override forget(): void {
+    const redraw = () => this.requestUpdate();
+    const total = (key: "rejectedRecordCount" | "staleRecordCount") => () => (this.compact ? 0 : (this.connection?.discovery?.[key] ?? 0));
+    this.#rejected = new RejectionList(false, total("rejectedRecordCount"), redraw);
+    this.#stale = new RejectionList(true, total("staleRecordCount"), redraw);
+    this.#actions = new Actions(this, {
+      session: () => this.operatorSession,
+      lasts: 30_000,
+      failed: () => (this.#refreshed = this.connection?.discovery),
+    });
+  }
+
+  protected override async work(session: Session): Promise<void> {
+    await Promise.all([this.#rejected.reading.run(session), this.#stale.reading.run(session)]);
+  }
+
+  protected override willUpdate(changed: PropertyValues): void {
+    super.willUpdate(changed);
+    const discovery = this.connection?.discovery;
+    if (!discovery) return;
+    const totals = `${discovery.rejectedRecordCount} ${discovery.staleRecordCount} ${this.compact}`;
+    if (totals !== this.#totals) for (const list of [this.#rejected, this.#stale]) list.reading.hurry();
+    this.#totals = totals;
+    if (this.#refreshed && outdates(discovery, this.#refreshed)) this.#actions.dismiss();
+    if (!isHolding(discovery)) this.#actions.withdraw();
+  }
+
+  #refresh(force: boolean): Action {
+    return {
+      failure: "The refresh failed",
+      run: async (session) => {
+        const { status, ...tally } = (await session.request(Refresh, { force })).refreshDiscovery;
+        this.#refreshed = status;
+        const changes = Object.entries(tally).filter(([, n]) => n > 0).map(([what, n]) => `${number(n)} ${what}`);
         return `Refreshed: ${changes.join(", ") || "nothing changed"}.`;
       },
-      (error) => `The refresh failed: ${asFailure(error).message}`,
-    );
-    this.refreshing = false;
+    };
+  }
+
+  #endHold({ heldWorkers, aliveWorkers }: Discovery): Question {
+    return {
+      ...this.#refresh(true),
+      verb: "End the hold",
+      tone: "bad",
+      content: () => html`<p>
+        <b>${number(Math.min(heldWorkers, aliveWorkers))} of ${count(aliveWorkers, "ALIVE worker")} would turn LOST now</b>, and get no new apps until they announce themselves again.
+        End the hold only if you know that they are dead.
+      </p>`,
+    };
   }
 
   protected override render() {
@@ -39,27 +84,31 @@ export class RollcallStatus extends LiveElement {
     if (!discovery || state === "unauthenticated") {
       return html`<div class="body">${state === "connecting" ? html`<p class="muted">Connecting…</p>` : this.renderTrouble()}</div>`;
     }
+    const forced = discovery.lastForcedRefresh;
     return html`<div class="body">
       ${this.renderTrouble()}
       <div class="line">
         <h2>Discovery</h2>
         ${badge(discovery.health)}
         <span class="muted">group <code>${discovery.serviceGroup}</code></span>
-        <span class="end" role="status">${this.outcome}</span>
-        ${this.operatorSession ? html`
-          ${discovery.backends.some(({ hold }) => hold)
-            ? html`<button title="Judge missing workers now" @click=${() => this.#refresh(true)}>End the hold</button>`
-            : nothing}
-          <button @click=${() => this.#refresh(false)}>Refresh now</button>` : nothing}
+        ${this.connection?.operator ? html`<button class="end" @click=${() => this.#actions.run(this.#refresh(false))}>Refresh now</button>` : nothing}
       </div>
       ${doubts(discovery, this.now).map((doubt) => html`<p class="notice warn">${doubt}</p>`)}
+      ${this.connection?.operator ? html`
+        ${isHolding(discovery) ? html`<p>${this.#actions.button("End the hold", () => this.#endHold(discovery))}</p>` : nothing}
+        ${this.#actions.render()}` : nothing}
       <section>
         <h3>Backends</h3>
         <ul class="backends">${discovery.backends.map((backend) => this.#renderBackend(backend))}</ul>
         ${discovery.backends.length ? nothing : html`<p>None: workers can only register directly. Add one with <code>--discovery</code>.</p>`}
-        ${discovery.heldWorkers ? html`<p><b>${count(discovery.heldWorkers, "worker")} held:</b> ${some(discovery.heldAuthorities, discovery.heldWorkers)}</p>` : nothing}
+        ${discovery.heldWorkers ? html`<div>
+          <b>${count(discovery.heldWorkers, "worker")} held:</b> ${names(discovery.heldAuthorities, discovery.heldWorkers - discovery.heldAuthorities.length)}
+        </div>` : nothing}
+        ${forced ? html`<p class="muted">A refresh was last forced${by(forced.actor)} on ${moment(Date.parse(forced.at))}.</p>` : nothing}
       </section>
-      ${this.#renderRejected(discovery)} ${renderBare(discovery)} ${renderMigration(discovery.migration)}
+      ${rejections("Rejected records", this.#rejected, discovery.rejectedRecordCount)}
+      ${discovery.staleRecordCount ? rejections("Stale records", this.#stale, discovery.staleRecordCount) : nothing}
+      ${bareRecords(discovery)} ${renderMigration(discovery.migration)}
     </div>`;
   }
 
@@ -84,27 +133,11 @@ export class RollcallStatus extends LiveElement {
         ${count(backend.records, "record")} · listed ${ago(backend.lastSuccessAt, this.now)} · ${backend.hints ?? "polling only"}
       </p>
       ${backend.lastError ? html`<p class="notice bad"><b>Failing for ${ago(backend.failingSince, this.now, "")}:</b> ${backend.lastError}</p>` : nothing}
-      ${backend.hold ? html`<p><b>Hold ends in ${duration(Date.parse(backend.hold.until) - this.now)}:</b> ${backend.hold.reason}</p>` : nothing}
+      ${backend.hold ? html`<p><b>Hold ends in ${remaining(Date.parse(backend.hold.until) - this.now)}:</b> ${backend.hold.reason}</p>` : nothing}
     </li>`;
   }
 
-  #renderRejected({ rejectedRecords, rejectedRecordCount: total }: Discovery) {
-    return html`<section>
-      <h3>Rejected records</h3>
-      ${total === 0 ? html`<p>None: every record can be used.</p>` : nothing}
-      ${rejectedRecords.slice(0, listedRecords).map((record) => html`<div class="card">
-        <div class="line">
-          <b>${literal(record.authority ?? "Unknown worker")}</b>
-          <span class="end muted">${sourceName(record.source)}${record.since ? html` · ${ago(record.since, this.now)}` : nothing}</span>
-        </div>
-        <p>${record.reason}</p>
-        <p class="muted"><code>${literal(record.key)}</code></p>
-      </div>`)}
-      ${total > listedRecords ? html`<p class="muted">And ${number(total - listedRecords)} more.</p>` : nothing}
-    </section>`;
-  }
-
-  static override styles = [shared, css`
+  static override styles = [shared, actionStyles, css`
     :host([compact]) { display: inline-block; background: none; }
     .body { display: grid; gap: 20px; max-width: 72rem; padding: 16px; }
     .backends { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 22rem), 1fr)); gap: 8px; }
@@ -116,25 +149,13 @@ export class RollcallStatus extends LiveElement {
   `];
 }
 
-function some(names: string[], total: number): string {
-  // A worker with several records is named once.
-  const shown = new Set([...new Set(names)].slice(0, 20));
-  const more = total - names.filter((name) => shown.has(name)).length;
-  return [...shown].join(", ") + (more > 0 ? ` and ${number(more)} more` : "");
+/** The subscription can lag behind a mutation's answer, so only a later status counts. */
+function outdates(status: Standing, earlier: Standing): boolean {
+  return Date.parse(status.serverTime) > Date.parse(earlier.serverTime) && standing.some((key) => status[key] !== earlier[key]);
 }
 
-function renderBare(discovery: Discovery) {
-  const bareRecords = discovery.bareRecords.filter((record) => !record.known);
-  // Those of known workers come last, so only a list without them can have been cut short.
-  const bareRecordCount = bareRecords.length < discovery.bareRecords.length ? bareRecords.length : discovery.bareRecordCount;
-  if (!bareRecords[0]) return nothing;
-  return html`<section>
-    <h3>Records without a spec</h3>
-    <div class="card">
-      <p><b>${some(bareRecords.map((record) => literal(record.authority)), bareRecordCount)}</b></p>
-      <p>Not a fault, but ${bareRecords[0].advice.split("`").map((text, i) => (i % 2 ? html`<code>${text}</code>` : text))}.</p>
-    </div>
-  </section>`;
+function isHolding({ backends }: Discovery): boolean {
+  return backends.some(({ hold }) => hold);
 }
 
 function renderMigration(migration: Migration) {

@@ -77,14 +77,10 @@ export const shared = css`
   }
   .card { display: grid; gap: 4px; padding: 10px 12px; border: 1px solid var(--_rc-border); border-radius: var(--_rc-radius); }
 
+  .names { overflow-wrap: anywhere; }
+  summary { color: var(--_rc-accent); cursor: pointer; }
+
   .slots { display: inline-flex; align-items: center; gap: 8px; white-space: nowrap; }
   .meter { display: flex; flex: none; width: 44px; height: 6px; overflow: hidden; border-radius: 3px; background: var(--_rc-border); }
   .meter > span { background: var(--_rc-tone, var(--_rc-accent)); }
-
-  .events li { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0 10px; padding: 5px 0; border-bottom: 1px solid var(--_rc-border); }
-  .events li:last-child { border: 0; }
-  .events time { flex: 0 0 9.3em; font-size: 12px; white-space: nowrap; }
-  .events .kind { flex: 0 0 7.6em; }
-  .events .link { flex: 0 1 15em; overflow: hidden; text-overflow: ellipsis; }
-  .events .what { flex: 1 1 10em; }
 `;

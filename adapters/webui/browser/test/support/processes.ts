@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, spawn, type SpawnOptions } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -23,8 +23,8 @@ export class Process {
   #closed: Promise<unknown>;
   #output = "";
 
-  constructor(command: string, args: string[], env: Record<string, string> = {}) {
-    this.#child = spawn(command, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
+  constructor(command: string, args: string[], env: Record<string, string> = {}, options: SpawnOptions = {}) {
+    this.#child = spawn(command, args, { ...options, env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
     this.#closed = once(this.#child, "close");
     for (const stream of [this.#child.stdout, this.#child.stderr]) stream!.on("data", (text) => (this.#output += text));
   }

@@ -12,16 +12,17 @@ import { eventually, Process } from "./processes.ts";
 export const secret = "browser-test-secret-0123456789abcdef";
 export const readToken = "browser-test-read-token-0123456789ab";
 
-export function mint(seconds: number): string {
-  const claims = [{ alg: "HS256" }, { exp: Math.ceil(Date.now() / 1000) + seconds }]
+export function mint(seconds: number, key = readToken, sub?: string): string {
+  const claims = [{ alg: "HS256" }, { exp: Math.ceil(Date.now() / 1000) + seconds, sub }]
     .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
     .join(".");
-  return `${claims}.${createHmac("sha256", readToken).update(claims).digest("base64url")}`;
+  return `${claims}.${createHmac("sha256", key).update(claims).digest("base64url")}`;
 }
 
 export interface Announcement {
   authority: string;
   hostname?: string;
+  version?: string;
   labels?: Record<string, string>;
   extra?: object;
 }
@@ -30,6 +31,9 @@ export interface Announcement {
 export class Rig {
   front = new Front();
   origins: string[] = [];
+  lossGrace = "0";
+  /** The URL of a database of Backend.AI's, to attach to instead of SQLite. */
+  attachTo?: string;
 
   #binary = process.env.BINARY ?? assert.fail("set BINARY to the path of a built rollcall");
   #folder = "";
@@ -76,8 +80,9 @@ export class Rig {
   /** Starts a coordinator, which browsers reach only after `expose`. */
   async startHidden(database = "rollcall.db"): Promise<void> {
     this.#coordinator = this.run(this.#binary, [
-      "coordinator", "--listen", "127.0.0.1:0", "--database", `sqlite:${join(this.#folder, database)}`,
-      "--discovery", this.#discovery, "--api-secret", secret, "--read-token", readToken, "--loss-grace", "0",
+      "coordinator", "--listen", "127.0.0.1:0", "--database", this.attachTo ?? `sqlite:${join(this.#folder, database)}`,
+      ...(this.attachTo ? ["--attach", "--backendai-redis", this.#discovery.replace(/0$/, "2")] : []),
+      "--discovery", this.#discovery, "--api-secret", secret, "--read-token", readToken, "--loss-grace", this.lossGrace,
       ...this.origins.flatMap((origin) => ["--allow-origin", origin]),
     ]);
     this.#port = Number((await this.#coordinator.prints(/http:\/\/127\.0\.0\.1:(\d+)/))[1]);
@@ -106,6 +111,13 @@ export class Rig {
     this.expose();
   }
 
+  /** Starts a second coordinator, and returns a function that kills the first, so that this one leads. */
+  async startSuccessor(): Promise<() => Promise<void>> {
+    const first = this.#coordinator!;
+    await this.start();
+    return () => first.kill();
+  }
+
   async killCoordinator(): Promise<void> {
     this.hide();
     await this.#coordinator?.kill();
@@ -120,10 +132,10 @@ export class Rig {
   }
 
   /** Runs an operation with full access, around the front. */
-  async graphql<Answer>(query: string, variables = {}): Promise<Answer> {
+  async graphql<Answer>(query: string, variables = {}, token = secret): Promise<Answer> {
     const response = await fetch(`http://127.0.0.1:${this.#port}/graphql`, {
       method: "POST",
-      headers: { Authorization: `Bearer ${secret}`, "Content-Type": "application/json" },
+      headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
       body: JSON.stringify({ query, variables }),
     });
     const { data, errors } = await response.json();
@@ -137,12 +149,12 @@ export class Rig {
 
   /** Writes records as Backend.AI does, and returns once they are reconciled. */
   async announce(...announcements: Announcement[]): Promise<void> {
-    await this.#redis(announcements.flatMap(({ authority, hostname = `${authority}.test`, labels = {}, extra }) => {
+    await this.#redis(announcements.flatMap(({ authority, hostname = `${authority}.test`, version = "1.0.0", labels = {}, extra }) => {
       const id = this.#ids.get(authority) ?? randomUUID();
       this.#ids.set(authority, id);
       const now = Date.now() / 1000;
       const fields = {
-        id, labels, display_name: authority, service_group: "appproxy-worker", version: "1.0.0",
+        id, labels, version, display_name: authority, service_group: "appproxy-worker",
         health_status: { registration_time: now, last_heartbeat: now },
         endpoint: { address: hostname, port: 10201, protocol: "http", prometheus_address: `${hostname}:10201` },
         extra: { frontend_mode: "port", port_range: [10205, 10300], accepted_traffics: ["interactive"], ...extra },
@@ -162,11 +174,15 @@ export class Rig {
   }
 
   async #redis(commands: string[][]): Promise<void> {
+    await this.sendToRedis(commands);
+    await this.refresh();
+  }
+
+  async sendToRedis(commands: string[][]): Promise<void> {
     const piping = promisify(execFile)("redis-cli", ["-s", this.#redisSocket, "--pipe"]);
     const encode = (words: string[]) => `*${words.length}\r\n${words.map((word) => `$${Buffer.byteLength(word)}\r\n${word}\r\n`).join("")}`;
     piping.child.stdin!.end([["MULTI"], ...commands, ["EXEC"]].map(encode).join(""));
     await piping;
-    await this.refresh();
   }
 
   async close(): Promise<void> {
