@@ -45,7 +45,7 @@ var fs=Object.defineProperty;var ms=Object.getOwnPropertyDescriptor;var w=(r,t,e
       </span>
     </li>`}},Ut=E`
   .apps li { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0 10px; padding: 3px 0; border-top: 1px solid var(--_rc-border); }
-  .apps .app { flex: 0 0 8em; }
+  .apps .app { flex: 0 0 7em; }
   .apps .place { flex: 1 1 14em; }
   .apps .ids { flex: 1 1 24em; font-size: 12px; }
   .apps .link { white-space: normal; overflow-wrap: anywhere; }
@@ -61,8 +61,8 @@ var fs=Object.defineProperty;var ms=Object.getOwnPropertyDescriptor;var w=(r,t,e
     </table>
     <p class="muted">Workers and free slots are those that are ALIVE and not cordoned. A worker that takes both kinds of traffic counts in both.</p>`}var Oo=E`
   .capacity { width: min(100%, 40rem); border-collapse: collapse; }
-  .capacity :is(th, td) { padding: 7px 0; border-bottom: 1px solid var(--_rc-border); text-align: end; }
-  .capacity th:first-child { text-align: start; }
+  .capacity :is(th, td) { padding: 7px 0 7px 12px; border-bottom: 1px solid var(--_rc-border); text-align: end; }
+  .capacity th:first-child { padding-inline-start: 0; text-align: start; }
   .capacity thead { color: var(--_rc-muted); font-size: 12px; }
 `;var Qs={},le=J(class extends B{constructor(){super(...arguments),this.ot=Qs}render(r,t){return t()}update(r,[t,e]){if(Array.isArray(t)){if(Array.isArray(this.ot)&&this.ot.length===t.length&&t.every((o,s)=>o===this.ot[s]))return D}else if(this.ot===t)return D;return this.ot=Array.isArray(t)?Array.from(t):t,this.render(t,e)}});var Wo=(r,t,e)=>{let o=new Map;for(let s=t;s<=e;s++)o.set(r[s],s);return o},Nt=J(class extends B{constructor(r){if(super(r),r.type!==Q.CHILD)throw Error("repeat() can only be used in text expressions")}dt(r,t,e){let o;e===void 0?e=t:t!==void 0&&(o=t);let s=[],n=[],i=0;for(let l of r)s[i]=o?o(l,i):i,n[i]=e(l,i),i++;return{values:n,keys:s}}render(r,t,e){return this.dt(r,t,e).values}update(r,[t,e,o]){let s=Kr(r),{values:n,keys:i}=this.dt(t,e,o);if(!Array.isArray(s))return this.ut=i,n;let l=this.ut??=[],c=[],p,u,h=0,f=s.length-1,v=0,R=n.length-1;for(;h<=f&&v<=R;)if(s[h]===null)h++;else if(s[f]===null)f--;else if(l[h]===i[v])c[v]=ie(s[h],n[v]),h++,v++;else if(l[f]===i[R])c[R]=ie(s[f],n[R]),f--,R--;else if(l[h]===i[R])c[R]=ie(s[h],n[R]),Se(r,c[R+1],s[h]),h++,R--;else if(l[f]===i[v])c[v]=ie(s[f],n[v]),Se(r,s[h],s[f]),f--,v++;else if(p===void 0&&(p=Wo(i,v,R),u=Wo(l,h,f)),p.has(l[h]))if(p.has(l[f])){let N=u.get(i[v]),Ve=N!==void 0?s[N]:null;if(Ve===null){let te=Se(r,s[h]);ie(te,n[v]),c[v]=te}else c[v]=ie(Ve,n[v]),Se(r,s[h],Ve),s[N]=null;v++}else At(s[f]),f--;else At(s[h]),h++;for(;v<=R;){let N=Se(r,c[R+1]);ie(N,n[v]),c[v++]=N}for(;h<=f;){let N=s[h++];N!==null&&At(N)}return this.ut=i,Ee(r,c),D}});var Le=class{constructor(t,e,o,s){this.log=e;this.open=s;this.#e=new Z(t,{session:o,lasts:0})}#e;render(){let{events:t,hasOlder:e}=this.log;if(t.length===0)return a`<p class="muted">No event is on record.</p>`;let o=()=>e&&this.#e.run({failure:"Reading older events failed",run:s=>this.log.loadOlder(s).then(()=>"")});return a`
       ${le([t],()=>this.#t(t))}
@@ -84,7 +84,7 @@ var fs=Object.defineProperty;var ms=Object.getOwnPropertyDescriptor;var w=(r,t,e
 `;var Io={Redis:"REDIS",Etcd:"ETCD",Direct:"DIRECT"};var Ys={source:{...Object.fromEntries(Object.values(Io).map(r=>[r.toLowerCase(),z(r)])),direct:"Direct","direct-only":"Direct only"},protocol:{http:"HTTP",http2:"HTTP2",grpc:"GRPC",tcp:"TCP",preopen:"PREOPEN",vnc:"VNC",rdp:"RDP"},mode:{port:"Port",wildcard_domain:"Wildcard domain"},traffic:{interactive:"Interactive",inference:"Inference"}},Xs=200,Ht={q:"",show:"",source:"",protocol:"",mode:"",traffic:"",label:"",version:""};function Uo(r,t,e){let o=i=>l=>e({[i]:l.target.value}),s=(i,l)=>{let c=t[i],p=c?`Any ${i}`:i.charAt(0).toUpperCase()+i.slice(1);return a`<select aria-label="Filter by ${i}" class=${c?"set":""} @change=${o(i)}>
       ${[["",p],...l].map(([u,h])=>a`<option value=${u} .selected=${u===c}>${h}</option>`)}
     </select>`},n=()=>[...new Set([t.version,...r.map(i=>i.version??"")])].filter(Boolean).sort(De);return a`
-    <input class=${t.label?"label set":"label"} aria-label="Filter by label" placeholder="Label: key=value" list="labels" autocomplete="off"
+    <input class=${t.label?"label set":"label"} aria-label="Filter by label" placeholder="label=value" list="labels" autocomplete="off"
       .value=${t.label} @change=${o("label")}>
     <datalist id="labels">${le([r],()=>Zs(r).map(i=>a`<option value=${i}></option>`))}</datalist>
     ${le([r,t.version],()=>s("version",n().map(i=>[i,m(i)])))}
@@ -117,13 +117,13 @@ var fs=Object.defineProperty;var ms=Object.getOwnPropertyDescriptor;var w=(r,t,e
   .panes { display: grid; flex: 1; grid-template: minmax(0, 1fr) / minmax(0, 1fr); min-height: 0; }
   .list { position: relative; display: flex; flex-direction: column; container: list / inline-size; }
   .scroll { position: relative; overflow-y: auto; }
-  .page { max-width: 72rem; padding: 10px 16px 16px; }
+  .page { max-width: 90rem; padding: 10px 16px 16px; }
   aside { grid-area: 1 / 2; width: 440px; overflow-y: auto; border-inline-start: 1px solid var(--_rc-border); }
 
   .toolbar { padding: 10px 16px; border-bottom: 1px solid var(--_rc-border); }
   .toolbar input { flex: 1 1 10rem; max-width: 20rem; }
-  .toolbar .label { flex: 0 1 10.5em; }
-  .unfold { display: none; }
+  .toolbar .label { flex: 0 1 11.5em; }
+  .unfold, .narrow { display: none; }
   .toolbar select { width: 7.5em; padding: 0 4px; color: var(--_rc-muted); }
   .toolbar .set { color: var(--_rc-text); border-color: var(--_rc-accent); }
   rollcall-table { flex: 1; }
@@ -151,9 +151,11 @@ var fs=Object.defineProperty;var ms=Object.getOwnPropertyDescriptor;var w=(r,t,e
     .tiles { gap: 6px; padding: 10px 16px 2px; }
     .tiles button { width: auto; min-width: 4.25rem; padding: 4px 10px; }
     .tiles b { font-size: 17px; }
-    .incident .detail { display: none; }
-    .tabs { flex-wrap: wrap; column-gap: 14px; }
-    .tabs button { height: 32px; }
+    .wide, .tabs .tag:not(.warn) { display: none; }
+    .narrow { display: inline; }
+    .tabs { column-gap: 11px; }
+    .tabs button { gap: 4px; font-size: 12px; }
+    .tabs .tag { width: 6px; height: 6px; padding: 0; font-size: 0; background: var(--_rc-tone); }
     .tabs .badge { gap: 0; font-size: 0; }
     .toolbar input { font-size: 16px; }
   }
@@ -161,15 +163,15 @@ var fs=Object.defineProperty;var ms=Object.getOwnPropertyDescriptor;var w=(r,t,e
     ${r.length?a`<p>${tn(r,o)} ${i("Show them",{show:"unexpected"})}</p>`:d}
     ${t?.count?a`<p>
       <b>${A(t.count,"app")}${l.length?` of ${A(l.length,"user")}`:""} ${t.count===1?"is":"are"} on lost workers.</b>
-      ${l.length?a`<span class="detail">Most affected: ${l.slice(0,en).map(({user:c,apps:p},u)=>a`${u?", ":""}<code title=${c}>${c.slice(0,8)}</code> (${g(p.length)})`)}.</span>`:d}
+      ${l.length?a`<span class="wide">Most affected: ${l.slice(0,en).map(({user:c,apps:p},u)=>a`${u?", ":""}<code title=${c}>${c.slice(0,8)}</code> (${g(p.length)})`)}.</span>`:d}
       ${l.length?i("Show whose",{tab:"apps"}):d}
     </p>`:d}
     ${n.length?a`<p><b>No worker can take a new ${n.map(We).join(" or ")} app.</b></p>`:d}
   </section>`}function tn(r,t){let e=r.reduce((l,c)=>Date.parse(c.statusChangedAt)>Date.parse(l.statusChangedAt)?c:l),o=new Map;for(let{statusReason:l}of r)l&&o.set(Oe[l],(o.get(Oe[l])??0)+1);let s=r.length===1,n=[...o].map(([l,c])=>o.size===1?l:`${g(c)} ${l}`).join(", "),i=s?[]:e.labels.map(Y).filter(l=>r.every(c=>c.labels.some(p=>Y(p)===l)));return a`
-    <b>${A(r.length,"worker")} lost unexpectedly</b>${s?"":", the latest"} ${U(e.statusChangedAt,t)}<span class="detail">:
+    <b>${A(r.length,"worker")} lost unexpectedly</b>${s?"":", the latest"} ${U(e.statusChangedAt,t)}<span class="wide">:
       ${G(r.map(l=>l.authority),3)}</span> (${n}).
     ${i.length?`All have ${m(i.slice(0,3).join(", "))}.`:d}`}async function Ho(r,t){let e=r;try{typeof r=="function"&&(e=await xo(t,r()))}catch(o){throw new M(`The page's token function failed (${o instanceof Error?o.message:o}).`)}if(e??="",typeof e!="string")throw new M(`The page's token must be a string, not ${Object.prototype.toString.call(e)}.`);if(/[^ -~]/.test(e.trim()))throw new M("A browser can send only an ASCII token.","UNAUTHENTICATED");return e.trim()}var gr=15e3,rn=3e3,Vt=class r{constructor(t,e){this.endpoint=t;this.token=e;this.state="connecting";this.operator=!1;this.skew=0;this.#t=new Set;this.#r=new AbortController;this.#s=!1;this.#o=""}static#e=new Set;static join(t,e,o){let s=[...r.#e].find(n=>n.serves(t,e))??new r(t,e);return r.#e.add(s),s.start(),s.#t.add(o),s}#t;#r;#s;#o;#n;serves(t,e){return t===this.endpoint&&(e||"")===(this.token||"")}start(){this.#s||(this.#s=!0,this.#c("connecting"),this.#i())}leave(t){this.#t.delete(t),!(this.#t.size>0)&&(r.#e.delete(this),clearTimeout(this.#n),this.#r.abort())}async#i(){let{signal:t}=this.#r,e=new Pe;for(;!t.aborted;){if(this.failure=await this.#a().catch(I),t.aborted)return;let o=this.session!==void 0;if(this.session=void 0,o&&this.failure.code!==dr)this.#c("connecting");else if(this.failure.code!=="UNAUTHENTICATED")this.#c("disconnected");else if(this.discovery=void 0,this.operator=!1,this.#s=typeof this.token=="function",this.#c("unauthenticated"),typeof this.token!="function")return;await e.wait(t)}}async#a(){if(!URL.canParse(this.endpoint))throw new M(`The endpoint ${this.endpoint} is not a URL; write it as https://rollcall.example.com/graphql.`);this.#o="The page's token function";let t=await Ho(this.token,gr);this.#o="The coordinator";let e=Rt.open(this.endpoint,t,this.#r.signal);try{let{viewer:o,discoveryStatus:s}=await e.request(Jr,{},gr).catch(n=>this.#l(n));return this.operator=o.role==="OPERATOR",this.skew=Date.parse(s.serverTime)-Date.now(),await e.subscribe(oo,{},({discoveryStatusChanged:n})=>{this.discovery=n,this.session=e,this.#c("live")})}catch(o){throw e.end(I(o)),o}}async#l(t){if(t.code!==Ye||new URL(this.endpoint).origin===location.origin)throw t;let e=AbortSignal.any([this.#r.signal,AbortSignal.timeout(gr)]);throw(await fetch(new URL("embed/rollcall.js",this.endpoint),{method:"HEAD",cache:"no-store",signal:e}).catch(()=>{}))?.ok?new M(`The coordinator refuses this page; start it with --allow-origin ${location.origin}.`):t}#c(t){this.state=t,clearTimeout(this.#n),t==="connecting"&&(this.#n=setTimeout(()=>{this.failure=new M(`${this.#o} has not answered.`),this.#c("disconnected")},rn));for(let e of this.#t)e.connectionChanged()}};var jt=new Set,yr=new MutationObserver(()=>jt.forEach(r=>r()));function Vo(){return document.body?.classList.contains("dark-theme")?"dark":document.documentElement.dataset.theme}function jo(r){yr.observe(document.documentElement,{attributeFilter:["data-theme"]}),document.body&&yr.observe(document.body,{attributeFilter:["class"]}),jt.add(r)}function Fo(r){jt.delete(r),jt.size===0&&yr.disconnect()}function rt(r,t){let e=new WeakMap;Object.defineProperty(r,t,{configurable:!0,get(){return e.get(this)},set(o){e.set(this,String(o??""))}}),S()(r,t)}var on=1e3,ce=class ce extends X{constructor(){super(...arguments);this.endpoint="";this.token="";this.paused=!1;this.theme="";this.problem="";this.#e=!1;this.#r={};this.#i=this.attachInternals().states;this.#a=()=>this.requestUpdate()}#e;#t;#r;#s;#o;#n;#i;#a;async work(e){}forget(){}get now(){return Date.now()+(this.connection?.skew??0)}get url(){return this.endpoint?URL.canParse(this.endpoint,document.baseURI)?new URL(this.endpoint,document.baseURI).href:this.endpoint:new URL("../graphql",import.meta.url).href}get liveness(){return this.paused?"paused":this.connection?.state??"connecting"}connectedCallback(){super.connectedCallback(),jo(this.#a),this.requestUpdate()}disconnectedCallback(){super.disconnectedCallback(),Fo(this.#a),this.#d(),this.#r={}}willUpdate(e){this.#i.clear(),this.#i.add(this.theme||Vo()||"inherited");let o=this.isConnected&&!this.paused,s=this.connection?.serves(this.url,this.token)===!1;(s||!o)&&this.#d(),s&&o&&this.token&&!e.has("endpoint")?this.#t??=this.connection:(s||e.has("endpoint"))&&(this.#d(),this.connection=void 0,this.#r={},this.#c()),o||(this.#r={}),this.#e&&e.has("token")&&this.connection.start(),o&&!this.#e&&(this.#e=!0,this.connection=Vt.join(this.url,this.token,this),this.#n=setInterval(this.#a,1e3),this.connectionChanged())}connectionChanged(){let{state:e,session:o,discovery:s,operator:n}=this.connection;if(this.requestUpdate(),this.#t&&e==="connecting")return;let i=e==="live"&&n===this.#t?.operator;(e==="unauthenticated"||this.#t&&!i)&&this.#c(),this.#t=void 0,o!==this.#o?.session&&this.restartWork(),this.#l(e,s)}#l(e,o){let s=this.#r,n=e==="live"?JSON.stringify(o):void 0;this.#r={state:e,status:n},e!==s.state&&this.emit("rollcall-connection",{state:e}),n&&n!==s.status&&this.emit("rollcall-status",o)}#c(){this.#t=this.#s=void 0,this.problem="",this.forget()}restartWork(){this.#s=this.#o?.session.heardAt()??this.#s,this.#o?.stop.abort();let e=this.#e?this.connection?.session:void 0;this.#o=e&&{session:e,stop:new AbortController},this.#o&&this.#h(this.#o.session.until(this.#o.stop.signal))}async#h(e){let o=new Pe,s=!1;for(;!e.signal.aborted;){let n=new AbortController,i=setTimeout(()=>{s=!1,this.problem=""},on),l=await this.work(e.until(n.signal)).catch(I);if(n.abort(),!l||(clearTimeout(i),e.signal.aborted))return;if(l.code==="UNAUTHENTICATED")return e.end(l);s&&(this.problem=l.message),s=!0,await o.wait(e.signal)}}#d(){this.#e&&(this.#e=!1,clearInterval(this.#n),this.restartWork(),this.connection?.leave(this))}emit(e,o){this.dispatchEvent(new CustomEvent(e,{detail:o,bubbles:!0}))}get session(){return this.#o?.session}get operatorSession(){return this.connection?.operator?this.#o?.session:void 0}renderTrouble(){let{failure:e,discovery:o}=this.connection??{},s=this.liveness,n=this.#s?`This is the view of ${V(this.#s)}.`:"",i=this.getRootNode().host instanceof ce,l=(c,p)=>a`<p class="notice bad" role="alert"><b>${c}</b> ${p}</p>`;return i&&(s!=="live"||o?.databaseError)?d:s==="live"?this.problem?l("Not up to date; retrying.",this.problem):d:s==="unauthenticated"?l("A valid token is needed.",this.token?"This one is wrong or has expired.":""):s==="paused"?a`<p class="notice off" role="status"><b>Paused.</b> ${n}</p>`:s==="disconnected"?l("Disconnected.",`${e?.message} ${n} Retrying.`):d}};w([rt],ce.prototype,"endpoint",2),w([S({hasChanged:()=>!0})],ce.prototype,"token",2),w([S({type:Boolean})],ce.prototype,"paused",2),w([rt],ce.prototype,"theme",2),w([q()],ce.prototype,"problem",2);var de=ce;var Ft=class{constructor(t){this.authorities=t;this.state="waiting";this.uncordoned=[]}async look(t){if(this.state!=="waiting")return;let{workers:e}=await t.request(kt,{authorities:this.authorities,workers:this.authorities.length,first:1}),o=this.remaining?.length===0;this.uncordoned=e.nodes.filter(({cordoned:s})=>!s).map(({authority:s})=>s),this.remaining=e.nodes.filter(({apps:s})=>s.nodes?.length!==0).map(({authority:s,apps:n})=>({authority:s,apps:Math.max(n.count,1)})),this.uncordoned.length?this.state="interrupted":o&&this.remaining.length===0&&(this.state="drained")}};var qt=3600,sn={"Until lifted":0,"For 15 minutes":qt/4,"For 1 hour":qt,"For 4 hours":4*qt,"For 1 day":24*qt};function ot({reason:r="",expires:t=!0}={}){return a`<div class="line">
-    <input name="reason" aria-label="Reason" placeholder="Reason, for other operators" value=${r} required maxlength="1024" autocomplete="off">
+    <input name="reason" aria-label="Reason" placeholder="Reason, for others" value=${r} required maxlength="1024" autocomplete="off">
     ${t?a`<select name="expiry" aria-label="Expiry">
       ${Object.entries(sn).map(([e,o])=>a`<option value=${o}>${e}</option>`)}
     </select>`:d}
@@ -300,7 +302,8 @@ var fs=Object.defineProperty;var ms=Object.getOwnPropertyDescriptor;var w=(r,t,e
       </div>
     </div>`}#m(e){let{roster:o,sweep:s}=this.#e;return this.#i.set("archived",e?e.archivedLostWorkers+e.archivedTerminatedWorkers:0),Ko(o.loaded?this.#i:void 0,Date.now()-s.endedAt,this.#o.show,n=>this.#p({show:n}))}#g(e){let o=this.#e.affected?.count,s=this.#l===1/0?"unlimited slots":A(this.#l,"free slot"),n=(l,c)=>a`<button aria-current=${this.#o.tab===l} @click=${()=>this.#d({tab:l})}>${c}</button>`,i=this.liveness;return a`<div class="tabs">
       ${n("","Workers")}
-      ${e?.attached?n("apps",a`Affected apps ${o?a`<span class="tag bad">${g(o)}</span>`:d}`):d}
+      ${e?.attached?n("apps",a`<span class="wide">Affected apps</span><span class="narrow">Apps</span>
+        ${o?a`<span class="tag bad">${g(o)}</span>`:d}`):d}
       ${n("capacity",a`Capacity ${this.#e.roster.loaded?a`<span class="tag">${s}</span>`:d}`)}
       ${n("activity","Activity")}
       ${n("discovery",a`Discovery
@@ -360,7 +363,7 @@ var fs=Object.defineProperty;var ms=Object.getOwnPropertyDescriptor;var w=(r,t,e
       <p>Not a fault, but ${t[0].advice.split("`").map((o,s)=>s%2?a`<code>${o}</code>`:o)}.</p>
     </div>
   </section>`}var dn=["health","aliveWorkers","lostWorkers","heldWorkers"],at=class extends de{constructor(){super(...arguments);this.compact=!1;this.#s=""}#e;#t;#r;#s;#o;forget(){let e=()=>this.requestUpdate(),o=s=>()=>this.compact?0:this.connection?.discovery?.[s]??0;this.#t=new it(!1,o("rejectedRecordCount"),e),this.#r=new it(!0,o("staleRecordCount"),e),this.#e=new Z(this,{session:()=>this.operatorSession,lasts:3e4,failed:()=>this.#o=this.connection?.discovery})}async work(e){await Promise.all([this.#t.reading.run(e),this.#r.reading.run(e)])}willUpdate(e){super.willUpdate(e);let o=this.connection?.discovery;if(!o)return;let s=`${o.rejectedRecordCount} ${o.staleRecordCount} ${this.compact}`;if(s!==this.#s)for(let n of[this.#t,this.#r])n.reading.hurry();this.#s=s,this.#o&&pn(o,this.#o)&&this.#e.dismiss(),Yo(o)||this.#e.withdraw()}#n(e){return{failure:"The refresh failed",run:async o=>{let{status:s,...n}=(await o.request(so,{force:e})).refreshDiscovery;return this.#o=s,`Refreshed: ${Object.entries(n).filter(([,l])=>l>0).map(([l,c])=>`${g(c)} ${l}`).join(", ")||"nothing changed"}.`}}}#i({heldWorkers:e,aliveWorkers:o}){return{...this.#n(!0),verb:"End the hold",tone:"bad",content:()=>a`<p>
-        <b>${g(e)} of ${A(o,"ALIVE worker")} would turn LOST now</b>, and get no new apps until they announce themselves again.
+        <b>${g(Math.min(e,o))} of ${A(o,"ALIVE worker")} would turn LOST now</b>, and get no new apps until they announce themselves again.
         End the hold only if you know that they are dead.
       </p>`}}render(){let{discovery:e,state:o}=this.connection??{};if(this.compact)return this.#a();if(!e||o==="unauthenticated")return a`<div class="body">${o==="connecting"?a`<p class="muted">Connecting…</p>`:this.renderTrouble()}</div>`;let s=e.lastForcedRefresh;return a`<div class="body">
       ${this.renderTrouble()}
@@ -478,13 +481,14 @@ var fs=Object.defineProperty;var ms=Object.getOwnPropertyDescriptor;var w=(r,t,e
     .authority { flex: 3 1 190px; display: flex; flex-wrap: wrap; align-items: center; gap: 0 6px; line-height: ${18}px; }
     .name { font-weight: 600; font-variant-numeric: normal; white-space: normal; line-break: anywhere; }
     .authority .tag { line-height: ${15}px; margin-block: 0.5px; }
-    .since { flex: 0 0 160px; }
+    .since { flex: 0 0 164px; }
     .since time { display: inline-block; min-width: 2.2em; }
-    .apps { flex: 0 0 52px; }
+    .apps { flex: 0 0 48px; }
     .LOST .apps:not(.muted) { color: var(--_rc-bad); font-weight: 650; }
     .load { flex: 0 0 124px; }
-    .version { flex: 0 0 72px; }
-    .labels, .host, .frontend { flex: 2 1 130px; }
+    .version { flex: 0 0 68px; }
+    .labels { flex: 3 1 165px; }
+    .host, .frontend { flex: 2 1 110px; }
     .labels .tag { margin-inline-end: 4px; }
     .protocol { flex: 0 0 72px; }
     .source { flex: 0 0 84px; }
@@ -501,7 +505,7 @@ var fs=Object.defineProperty;var ms=Object.getOwnPropertyDescriptor;var w=(r,t,e
       .status { flex-basis: 54px; }
       .head .status { font-size: 11px; }
       .TERMINATED .badge { font-size: 0; }
-      .since { flex-basis: 76px; line-height: 15px; }
+      .since { flex-basis: 84px; line-height: 15px; }
       .reason { display: block; font-size: 12px; white-space: normal; }
       .apps { flex-basis: 34px; }
     }

@@ -49,7 +49,7 @@ export class AppsByUser {
 
 export const appStyles = css`
   .apps li { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0 10px; padding: 3px 0; border-top: 1px solid var(--_rc-border); }
-  .apps .app { flex: 0 0 8em; }
+  .apps .app { flex: 0 0 7em; }
   .apps .place { flex: 1 1 14em; }
   .apps .ids { flex: 1 1 24em; font-size: 12px; }
   .apps .link { white-space: normal; overflow-wrap: anywhere; }

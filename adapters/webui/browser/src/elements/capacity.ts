@@ -19,7 +19,7 @@ export function capacityTable(kinds: readonly Capacity[]) {
 
 export const capacityStyles = css`
   .capacity { width: min(100%, 40rem); border-collapse: collapse; }
-  .capacity :is(th, td) { padding: 7px 0; border-bottom: 1px solid var(--_rc-border); text-align: end; }
-  .capacity th:first-child { text-align: start; }
+  .capacity :is(th, td) { padding: 7px 0 7px 12px; border-bottom: 1px solid var(--_rc-border); text-align: end; }
+  .capacity th:first-child { padding-inline-start: 0; text-align: start; }
   .capacity thead { color: var(--_rc-muted); font-size: 12px; }
 `;

@@ -33,7 +33,7 @@ export function filters(rows: readonly Row[], view: View, filter: (change: Parti
   };
   const versions = () => [...new Set([view.version, ...rows.map((row) => row.version ?? "")])].filter(Boolean).sort(naturally);
   return html`
-    <input class=${view.label ? "label set" : "label"} aria-label="Filter by label" placeholder="Label: key=value" list="labels" autocomplete="off"
+    <input class=${view.label ? "label set" : "label"} aria-label="Filter by label" placeholder="label=value" list="labels" autocomplete="off"
       .value=${view.label} @change=${onChange("label")}>
     <datalist id="labels">${guard([rows], () => commonLabels(rows).map((label) => html`<option value=${label}></option>`))}</datalist>
     ${guard([rows, view.version], () => menu("version", versions().map((version) => [version, literal(version)])))}

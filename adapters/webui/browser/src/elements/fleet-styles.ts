@@ -29,13 +29,13 @@ export const fleetStyles = css`
   .panes { display: grid; flex: 1; grid-template: minmax(0, 1fr) / minmax(0, 1fr); min-height: 0; }
   .list { position: relative; display: flex; flex-direction: column; container: list / inline-size; }
   .scroll { position: relative; overflow-y: auto; }
-  .page { max-width: 72rem; padding: 10px 16px 16px; }
+  .page { max-width: 90rem; padding: 10px 16px 16px; }
   aside { grid-area: 1 / 2; width: 440px; overflow-y: auto; border-inline-start: 1px solid var(--_rc-border); }
 
   .toolbar { padding: 10px 16px; border-bottom: 1px solid var(--_rc-border); }
   .toolbar input { flex: 1 1 10rem; max-width: 20rem; }
-  .toolbar .label { flex: 0 1 10.5em; }
-  .unfold { display: none; }
+  .toolbar .label { flex: 0 1 11.5em; }
+  .unfold, .narrow { display: none; }
   .toolbar select { width: 7.5em; padding: 0 4px; color: var(--_rc-muted); }
   .toolbar .set { color: var(--_rc-text); border-color: var(--_rc-accent); }
   rollcall-table { flex: 1; }
@@ -63,9 +63,11 @@ export const fleetStyles = css`
     .tiles { gap: 6px; padding: 10px 16px 2px; }
     .tiles button { width: auto; min-width: 4.25rem; padding: 4px 10px; }
     .tiles b { font-size: 17px; }
-    .incident .detail { display: none; }
-    .tabs { flex-wrap: wrap; column-gap: 14px; }
-    .tabs button { height: 32px; }
+    .wide, .tabs .tag:not(.warn) { display: none; }
+    .narrow { display: inline; }
+    .tabs { column-gap: 11px; }
+    .tabs button { gap: 4px; font-size: 12px; }
+    .tabs .tag { width: 6px; height: 6px; padding: 0; font-size: 0; background: var(--_rc-tone); }
     .tabs .badge { gap: 0; font-size: 0; }
     .toolbar input { font-size: 16px; }
   }

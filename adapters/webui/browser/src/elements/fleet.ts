@@ -161,7 +161,8 @@ export class RollcallFleet extends LiveElement {
     const state = this.liveness;
     return html`<div class="tabs">
       ${tab("", "Workers")}
-      ${discovery?.attached ? tab("apps", html`Affected apps ${affected ? html`<span class="tag bad">${number(affected)}</span>` : nothing}`) : nothing}
+      ${discovery?.attached ? tab("apps", html`<span class="wide">Affected apps</span><span class="narrow">Apps</span>
+        ${affected ? html`<span class="tag bad">${number(affected)}</span>` : nothing}`) : nothing}
       ${tab("capacity", html`Capacity ${this.#data.roster.loaded ? html`<span class="tag">${free}</span>` : nothing}`)}
       ${tab("activity", "Activity")}
       ${tab("discovery", html`Discovery

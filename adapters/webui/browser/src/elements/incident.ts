@@ -18,7 +18,7 @@ export function incident(crashed: readonly Row[], { affected, capacity = [] }: F
     ${crashed.length ? html`<p>${losses(crashed, now)} ${link("Show them", { show: "unexpected" })}</p>` : nothing}
     ${affected?.count ? html`<p>
       <b>${count(affected.count, "app")}${users.length ? ` of ${count(users.length, "user")}` : ""} ${affected.count === 1 ? "is" : "are"} on lost workers.</b>
-      ${users.length ? html`<span class="detail">Most affected: ${users.slice(0, namedUsers).map(({ user, apps }, i) =>
+      ${users.length ? html`<span class="wide">Most affected: ${users.slice(0, namedUsers).map(({ user, apps }, i) =>
         html`${i ? ", " : ""}<code title=${user}>${user.slice(0, 8)}</code> (${number(apps.length)})`)}.</span>` : nothing}
       ${users.length ? link("Show whose", { tab: "apps" }) : nothing}
     </p>` : nothing}
@@ -36,7 +36,7 @@ function losses(crashed: readonly Row[], now: number) {
   const why = [...reasons].map(([reason, n]) => (reasons.size === 1 ? reason : `${number(n)} ${reason}`)).join(", ");
   const shared = alone ? [] : latest.labels.map(labelText).filter((text) => crashed.every((row) => row.labels.some((label) => labelText(label) === text)));
   return html`
-    <b>${count(crashed.length, "worker")} lost unexpectedly</b>${alone ? "" : ", the latest"} ${ago(latest.statusChangedAt, now)}<span class="detail">:
+    <b>${count(crashed.length, "worker")} lost unexpectedly</b>${alone ? "" : ", the latest"} ${ago(latest.statusChangedAt, now)}<span class="wide">:
       ${some(crashed.map((row) => row.authority), 3)}</span> (${why}).
     ${shared.length ? `All have ${literal(shared.slice(0, 3).join(", "))}.` : nothing}`;
 }

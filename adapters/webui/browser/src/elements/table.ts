@@ -249,13 +249,14 @@ export class RollcallTable extends LitElement {
     .authority { flex: 3 1 190px; display: flex; flex-wrap: wrap; align-items: center; gap: 0 6px; line-height: ${lineHeight}px; }
     .name { font-weight: 600; font-variant-numeric: normal; white-space: normal; line-break: anywhere; }
     .authority .tag { line-height: ${lineHeight - 3}px; margin-block: 0.5px; }
-    .since { flex: 0 0 160px; }
+    .since { flex: 0 0 164px; }
     .since time { display: inline-block; min-width: 2.2em; }
-    .apps { flex: 0 0 52px; }
+    .apps { flex: 0 0 48px; }
     .LOST .apps:not(.muted) { color: var(--_rc-bad); font-weight: 650; }
     .load { flex: 0 0 124px; }
-    .version { flex: 0 0 72px; }
-    .labels, .host, .frontend { flex: 2 1 130px; }
+    .version { flex: 0 0 68px; }
+    .labels { flex: 3 1 165px; }
+    .host, .frontend { flex: 2 1 110px; }
     .labels .tag { margin-inline-end: 4px; }
     .protocol { flex: 0 0 72px; }
     .source { flex: 0 0 84px; }
@@ -272,7 +273,7 @@ export class RollcallTable extends LitElement {
       .status { flex-basis: 54px; }
       .head .status { font-size: 11px; }
       .TERMINATED .badge { font-size: 0; }
-      .since { flex-basis: 76px; line-height: 15px; }
+      .since { flex-basis: 84px; line-height: 15px; }
       .reason { display: block; font-size: 12px; white-space: normal; }
       .apps { flex-basis: 34px; }
     }
