@@ -10,7 +10,7 @@ import (
 )
 
 func TestEveryListAndEveryReadHasAPrice(t *testing.T) {
-	inMemory := map[string]bool{"Query.discoveryStatus": true, "Query.viewer": true}
+	inMemory := map[string]bool{"Query.discoveryStatus": true, "Query.rejectedRecords": true, "Query.viewer": true}
 	unused := maps.Clone(prices)
 	for _, object := range schemaWithoutDefer().Types {
 		if object.IsInputType() || object.Name == "Mutation" || object.Name == "Subscription" {
