@@ -124,7 +124,8 @@ export abstract class LiveElement extends LitElement {
 
   #announce(state: ConnectionState, discovery?: Discovery): void {
     const before = this.#announced;
-    const status = state === "live" ? JSON.stringify(discovery) : undefined;
+    // The clock's moving on is no change of status.
+    const status = state === "live" ? JSON.stringify({ ...discovery, serverTime: undefined }) : undefined;
     this.#announced = { state, status };
     if (state !== before.state) this.emit("rollcall-connection", { state });
     if (status && status !== before.status) this.emit("rollcall-status", discovery!);
