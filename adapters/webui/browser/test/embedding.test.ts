@@ -118,7 +118,7 @@ test("a host's own CSS variables can set ours, whatever their names", () => host
   assert.equal(await style("button.solid", "background-color"), "rgb(7, 8, 9)");
   assert.equal(await style("rollcall-fleet", "background-color"), "rgb(1, 2, 3)");
   await signIn(page, readToken);
-  assert.equal(await style(".tabs", "border-bottom-color"), "rgb(4, 5, 6)");
+  assert.equal(await style(".tiles button:last-child", "border-bottom-color"), "rgb(4, 5, 6)");
 }));
 
 test("the fleet has a width in a flex row and a dialog, and fits a narrow place", main, async () => {
