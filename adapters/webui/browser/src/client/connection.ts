@@ -9,6 +9,9 @@ const stepTimeout = 15_000;
 /** How long the state may be "connecting" before that counts as trouble. */
 const connectingLimit = 3000;
 
+/** The code of an attempt that is late, and still under way. */
+export const overdue = "OVERDUE";
+
 export type ConnectionState = "connecting" | "live" | "disconnected" | "unauthenticated";
 
 export interface Member {
@@ -125,7 +128,7 @@ export class Connection {
     clearTimeout(this.#overdue);
     if (state === "connecting") {
       this.#overdue = setTimeout(() => {
-        this.failure = new Failure(`${this.#awaited} has not answered.`);
+        this.failure = new Failure(`${this.#awaited} has not answered.`, overdue);
         this.#enter("disconnected");
       }, connectingLimit);
     }

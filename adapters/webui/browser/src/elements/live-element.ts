@@ -1,6 +1,6 @@
 import { html, LitElement, nothing, type PropertyValues } from "lit";
 import { property, state } from "lit/decorators.js";
-import { Connection, type ConnectionState } from "../client/connection.ts";
+import { Connection, type ConnectionState, overdue } from "../client/connection.ts";
 import { asFailure, type Session } from "../client/session.ts";
 import type { Token } from "../client/token.ts";
 import type { Change, Discovery, Row } from "../client/types.ts";
@@ -22,6 +22,11 @@ export interface Events {
 /** How long work must run without failing to count as working again. */
 const settleTime = 1000;
 
+/** Two readings of the same status differ in their times. */
+function withoutTimes(discovery?: Discovery): string | undefined {
+  return JSON.stringify(discovery, (key, value) => (key === "serverTime" || key.endsWith("At") ? undefined : value));
+}
+
 /** What every public element has: a shared connection, a theme, and work that resumes after failures. */
 export abstract class LiveElement extends LitElement {
   /** The GraphQL URL; by default that of the coordinator that served this script. */
@@ -42,7 +47,7 @@ export abstract class LiveElement extends LitElement {
   /** The connection of a replaced token, whose data stays until the new token proves to have the same role. */
   #replaced?: Connection;
   /** The details of the last events, which are not repeated. */
-  #announced: { state?: ConnectionState; status?: string } = {};
+  #announced: { state?: ConnectionState; discovery?: Discovery } = {};
   /** When the data was last known to be current. */
   #currentAt?: number;
   #working?: { session: Session; stop: AbortController };
@@ -111,12 +116,13 @@ export abstract class LiveElement extends LitElement {
 
   /** Called by the connection. */
   connectionChanged(): void {
-    const { state, session, discovery, operator } = this.connection!;
+    const { state, session, discovery, operator, failure } = this.connection!;
     this.requestUpdate();
     // No event marks a change of token: a host that makes a new function at each render would loop.
-    if (this.#replaced && state === "connecting") return;
+    if (this.#replaced && (state === "connecting" || (state === "disconnected" && failure?.code === overdue))) return;
     const sameRights = state === "live" && operator === this.#replaced?.operator;
     if (state === "unauthenticated" || (this.#replaced && !sameRights)) this.#dropData();
+    if (sameRights && withoutTimes(discovery) === withoutTimes(this.#announced.discovery)) this.#announced.discovery = discovery;
     this.#replaced = undefined;
     if (session !== this.#working?.session) this.restartWork();
     this.#announce(state, discovery);
@@ -124,11 +130,9 @@ export abstract class LiveElement extends LitElement {
 
   #announce(state: ConnectionState, discovery?: Discovery): void {
     const before = this.#announced;
-    // The clock's moving on is no change of status.
-    const status = state === "live" ? JSON.stringify({ ...discovery, serverTime: undefined }) : undefined;
-    this.#announced = { state, status };
+    this.#announced = { state, discovery };
     if (state !== before.state) this.emit("rollcall-connection", { state });
-    if (status && status !== before.status) this.emit("rollcall-status", discovery!);
+    if (state === "live" && discovery !== before.discovery) this.emit("rollcall-status", discovery!);
   }
 
   #dropData(): void {
