@@ -148,6 +148,40 @@ test("many rows are cordoned, uncordoned and archived, and the archived stay hid
   });
 });
 
+test("a worker that has come back is not retired on an old question", async () => {
+  await rig.announce({ authority: "back" });
+  await rig.vanish("back");
+  await onFleetPage("worker=back", async (page) => {
+    await button(page, "Retire…").click();
+    await button(page, "Retire").waitFor();
+    await rig.announce({ authority: "back" });
+    await button(page, "Retire").click();
+    await page.getByText("Retiring back failed: It is ALIVE again.").waitFor();
+  });
+});
+
+test("a selection says what is hidden, and its form takes no stray tap and never comes back empty", async () => {
+  await rig.announce({ authority: "picked" }, { authority: "sighted" });
+  await onFleetPage("q=picked", async (page) => {
+    await page.getByLabel("Select picked").click();
+    await page.getByLabel("Search").fill("sighted");
+    await page.getByText("1 hidden by the filters").waitFor();
+    await fillCordon(page, "  ");
+    assert.ok(await page.getByLabel("Reason").evaluate((input: HTMLInputElement) => !input.checkValidity()));
+    const atFirst = await button(page, "Cordon").evaluate((confirm) => {
+      confirm.style.animation = "none";
+      confirm.getBoundingClientRect();
+      confirm.style.animation = "";
+      return getComputedStyle(confirm).pointerEvents;
+    });
+    assert.equal(atFirst, "none");
+    await page.getByRole("button", { name: "Capacity" }).click();
+    await button(page, "Workers").click();
+    await page.getByText("1 selected").waitFor();
+    assert.equal(await page.getByLabel("Reason").count(), 0);
+  });
+});
+
 test("a refresh's result goes when it is outdated", () => onFleetPage("tab=discovery", async (page) => {
   await page.clock.setFixedTime(Date.now());
   await button(page, "Refresh now").click();

@@ -5,7 +5,7 @@ import { assertAccessible, names, row } from "./support/browser.ts";
 import { button, fleetPages } from "./support/fleet-page.ts";
 import { Host } from "./support/host.ts";
 import { eventually } from "./support/processes.ts";
-import { readToken, type Rig } from "./support/rig.ts";
+import { readToken, type Rig, secret } from "./support/rig.ts";
 
 const [ada, bo] = ["aaaaaaaa-0000-4000-8000-000000000001", "bbbbbbbb-0000-4000-8000-000000000002"];
 const backendAI = new BackendAI();
@@ -52,6 +52,15 @@ test("a viewer sees how many apps are affected, and not whose", () => onFleetPag
   assert.equal(await page.getByText("aaaaaaaa").or(page.getByRole("checkbox")).count(), 0);
 }, { token: readToken }));
 
+test("whose apps they are goes when a token function turns from an operator's token to a viewer's", () =>
+  host.embed(`<rollcall-fleet id="fleet" view="tab=apps"></rollcall-fleet>`, async (page) => {
+    await page.evaluate(`current = "${secret}"; fleet.token = () => current`);
+    await page.locator(".card", { hasText: ada }).waitFor();
+    await page.evaluate(`current = "${readToken}"`);
+    for (const socket of rig.front.sockets.keys()) socket.destroy();
+    await page.getByText("122 apps. Only an operator's token may list them.").waitFor({ timeout: 20_000 });
+  }));
+
 test("a drain waits for the last app, and stops if a cordon is lifted", async () => {
   await rig.announce({ authority: "drain-1" }, { authority: "drain-2" });
   for (const authority of ["drain-1", "drain-2"]) await backendAI.openApps(authority, ada, 3);
@@ -65,8 +74,16 @@ test("a drain waits for the last app, and stops if a cordon is lifted", async ()
     }
     await backendAI.closeApps("drain-1");
     await page.getByText("Drained: no app is left on drain-1.").waitFor();
-    await rig.graphql(`mutation { uncordonWorker(authority: "drain-2") { __typename } }`);
+    await button(page, "Activity").click();
+    for (const authority of ["drain-1", "drain-2"]) await rig.graphql(`mutation { uncordonWorker(authority: "${authority}") { __typename } }`);
     await page.getByText("The drain has stopped: the cordon is gone from drain-2").waitFor();
+    await page.getByText("Drained:").waitFor({ state: "detached" });
+
+    await rig.graphql(`mutation { cordonWorker(authority: "drain-1", reason: "brief", expiresAt: "2099-01-01T00:00:00Z") { __typename } }`);
+    await button(page, "Workers").click();
+    await row(page, "drain-1", "cordoned").getByRole("checkbox").click();
+    await button(page, "Drain…").click();
+    await page.getByText("The cordon that is already on drain-1 ends by itself").waitFor();
   });
 });
 

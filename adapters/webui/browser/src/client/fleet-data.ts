@@ -55,7 +55,11 @@ export class FleetData {
   });
 
   #draining = new Recurring(() => 1000, async (session) => {
-    for (const drain of this.drains) await drain.look(session).then(() => this.reader.updated());
+    for (const drain of this.drains) {
+      await drain.look(session);
+      if (drain.state === "over") this.drains.delete(drain);
+      this.reader.updated();
+    }
   });
 
   constructor(private readonly reader: FleetReader) {

@@ -217,7 +217,10 @@ export type Summary = {
   labels: Array<{
     key: string,
     value: string
-  }>
+  }>,
+  cordon: {
+    expiresAt: string | null
+  } | null
 };
 
 export type Row = {
@@ -255,7 +258,10 @@ export type Row = {
   labels: Array<{
     key: string,
     value: string
-  }>
+  }>,
+  cordon: {
+    expiresAt: string | null
+  } | null
 };
 
 export type Detail = {
@@ -357,7 +363,8 @@ export type App = {
   userId: string | null,
   sessionIds: Array<string>,
   endpointId: string | null,
-  createdAt: string | null
+  createdAt: string | null,
+  stranded: boolean
 };
 
 export type Capacity = {
@@ -439,7 +446,10 @@ export type Change = {
     labels: Array<{
       key: string,
       value: string
-    }>
+    }>,
+    cordon: {
+      expiresAt: string | null
+    } | null
   }
 };
 
@@ -597,7 +607,10 @@ export type Rows = {
       labels: Array<{
         key: string,
         value: string
-      }>
+      }>,
+      cordon: {
+        expiresAt: string | null
+      } | null
     }>,
     pageInfo: {
       hasNextPage: boolean,
@@ -660,7 +673,8 @@ export type Apps = {
           userId: string | null,
           sessionIds: Array<string>,
           endpointId: string | null,
-          createdAt: string | null
+          createdAt: string | null,
+          stranded: boolean
         }> | null,
         pageInfo: {
           hasNextPage: boolean,
@@ -854,7 +868,10 @@ export type Changes = {
       labels: Array<{
         key: string,
         value: string
-      }>
+      }>,
+      cordon: {
+        expiresAt: string | null
+      } | null
     }
   }
 };

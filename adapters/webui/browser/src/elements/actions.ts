@@ -141,6 +141,9 @@ export const actionStyles = css`
   .actions:not(:has(p)) { position: absolute; }
   .actions form { gap: 8px; max-width: 40rem; background: var(--_rc-shade); }
   .actions form + p { margin-top: 8px; }
+  /* The form may open under a finger that taps twice. */
+  .actions .solid { animation: untouchable 400ms; }
+  @keyframes untouchable { from, to { pointer-events: none; } }
   .actions input { flex: 1 1 12rem; }
   .actions [aria-disabled="true"] { cursor: progress; opacity: 0.55; }
 `;

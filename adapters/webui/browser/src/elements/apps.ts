@@ -37,6 +37,7 @@ export class AppsByUser {
       <span class="place">
         ${open ? html`<button class="link" @click=${() => open(app.authority)}>${literal(app.authority)}</button>` : nothing}
         ${app.port ? `port ${app.port}` : literal(app.subdomain ?? "")}
+        ${app.stranded ? html`<span class="tag warn">stranded</span>` : nothing}
         ${app.createdAt ? html`<span class="muted">· opened ${ago(app.createdAt, now)}</span>` : nothing}
       </span>
       <span class="ids muted">

@@ -31,6 +31,7 @@ export function cordonMany(rows: Row[], now: () => number): Question {
 export function drainMany(rows: Row[], now: () => number, watch: (authorities: string[]) => void): Question {
   const authorities = authoritiesOf(rows);
   const cordoning = cordonMany(rows, now);
+  const expiring = authoritiesOf(rows.filter((row) => row.cordon?.expiresAt));
   return {
     verb: "Drain",
     tone: "info",
@@ -38,6 +39,7 @@ export function drainMany(rows: Row[], now: () => number, watch: (authorities: s
     content: async (session) => html`
       <div>${subject(rows)}</div>
       <p>They are cordoned, and this page tells when their last app has closed. No app is stopped, and the cordons stay until they are lifted.</p>
+      ${expiring.length ? html`<p class="notice warn">The cordon that is already on ${some(expiring)} ends by itself, which stops the drain. Lift it first.</p>` : nothing}
       ${await unservedWarning(session, authorities)} ${cordonFields({ reason: "draining", expires: false })}`,
     async run(session, form) {
       const outcome = await cordoning.run(session, form);

@@ -9,7 +9,7 @@ const expiries = { "Until lifted": 0, "For 15 minutes": hour / 4, "For 1 hour": 
 
 export function cordonFields({ reason = "", expires = true } = {}) {
   return html`<div class="line">
-    <input name="reason" aria-label="Reason" placeholder="Reason, for others" value=${reason} required maxlength="1024" autocomplete="off">
+    <input name="reason" aria-label="Reason" placeholder="Reason, for others" value=${reason} required pattern=".*\\S.*" maxlength="1024" autocomplete="off">
     ${expires ? html`<select name="expiry" aria-label="Expiry">
       ${Object.entries(expiries).map(([name, seconds]) => html`<option value=${seconds}>${name}</option>`)}
     </select>` : nothing}

@@ -60,10 +60,19 @@ export class RollcallFleet extends LiveElement {
       changed: (change) => this.emit("rollcall-change", change),
       updated: () => this.requestUpdate(),
     });
-    this.#selection = new Selection(this, this.#data, () => this.operatorSession, () => this.now);
+    const failed = (failure: string) => this.#showsSelection || this.#addFailure(failure);
+    this.#selection = new Selection(this, this.#data, { session: () => this.operatorSession, failed }, () => this.now);
     this.#activity = new EventList(this, this.#data.log, () => this.session, this.#open);
     this.#affected = new AppsByUser(this, 200, this.#open);
     this.failures = [];
+  }
+
+  #addFailure = (failure: string): void => {
+    this.failures = [...this.failures, failure];
+  };
+
+  get #showsSelection(): boolean {
+    return this.#view.tab === "" && this.connection?.operator === true;
   }
 
   protected override work(session: Session): Promise<void> {
@@ -122,6 +131,7 @@ export class RollcallFleet extends LiveElement {
     const { state, discovery } = this.connection ?? {};
     if (state === "unauthenticated") return typeof this.token === "function" ? this.renderTrouble() : this.#renderSignIn();
     const { tab, worker } = this.#view;
+    if (!this.#showsSelection) this.#selection.withdrawQuestion();
     const warnings = discovery && state !== "disconnected" && tab !== "discovery" ? doubts(discovery, this.now) : [];
     return html`<div class="frame ${state}" @keydown=${({ key }: KeyboardEvent) => key === "Escape" && worker && this.#open("")}>
       ${this.renderTrouble()}
@@ -132,6 +142,7 @@ export class RollcallFleet extends LiveElement {
       ${this.failures.map((failure, i) => html`<p class="notice bad" role="alert">
         ${failure} <button class="link" @click=${() => (this.failures = this.failures.toSpliced(i, 1))}>Dismiss</button>
       </p>`)}
+      ${this.#selection.renderDrains()}
       ${incident(this.#crashed, this.#data, this.now, (view) => this.#filter(view.show ? { ...noFilters, ...view } : view))}
       ${this.#renderTiles(discovery)}
       ${this.#renderTabs(discovery)}
@@ -139,7 +150,7 @@ export class RollcallFleet extends LiveElement {
         <div class="list">${this.#renderTab(discovery)}</div>
         ${worker ? html`<aside aria-label="Chosen worker" tabindex="0">
           <rollcall-worker .authority=${worker} .endpoint=${this.endpoint} .token=${this.token} .paused=${this.paused} .theme=${this.theme}
-            .onUnseenFailure=${(failure: string) => (this.failures = [...this.failures, failure])}>
+            .onUnseenFailure=${this.#addFailure}>
             <button slot="actions" class="quiet" aria-label="Close" title="Close (Esc)" @click=${() => this.#open("")}>✕</button>
           </rollcall-worker>
         </aside>` : nothing}
@@ -158,7 +169,7 @@ export class RollcallFleet extends LiveElement {
     const free = this.#freeSlots === Infinity ? "unlimited slots" : count(this.#freeSlots, "free slot");
     const tab = (name: string, content: unknown) =>
       html`<button aria-current=${this.#view.tab === name} @click=${() => this.#change({ tab: name })}>${content}</button>`;
-    const state = this.liveness;
+    const state = this.liveness === "live" && this.problem ? "behind" : this.liveness;
     return html`<div class="tabs">
       ${tab("", "Workers")}
       ${discovery?.attached ? tab("apps", html`<span class="wide">Affected apps</span><span class="narrow">Apps</span>
@@ -220,7 +231,7 @@ export class RollcallFleet extends LiveElement {
         : html`<rollcall-table .rows=${this.#shown} .held=${discovery?.heldAuthorities} .attached=${attached} .sort=${sortOf(view)}
             .selected=${view.worker} .checked=${selection?.authorities} .now=${this.now}
             .onOpen=${this.#open} .onCheck=${selection?.select} .onSort=${(sort: string) => this.#filter({ sort })}></rollcall-table>`}
-      ${selection?.render(attached)}`;
+      ${selection?.render(attached, this.#shown)}`;
   }
 
   #renderEmpty(discovery?: Discovery) {
@@ -245,7 +256,7 @@ export class RollcallFleet extends LiveElement {
   #renderSignIn() {
     return html`<form class="blank" @submit=${this.#signIn}>
       <h2>A token is needed</h2>
-      <p class="muted">The read token lets you look. The API secret also lets you refresh, cordon and retire.</p>
+      <p class="muted">The read token lets you look. An operator's token also lets you make changes.</p>
       ${this.token ? html`<p class="notice bad" role="alert">That token is wrong or has expired.</p>` : nothing}
       <div class="line">
         <input name="token" type="password" aria-label="Token" placeholder="Token" required autocomplete="current-password">

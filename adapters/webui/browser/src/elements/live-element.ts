@@ -41,9 +41,10 @@ export abstract class LiveElement extends LitElement {
   /** The latest connection, which is kept while paused for what it last knew. */
   protected connection?: Connection;
   /** Why the element's own work fails, on a connection that is live. */
-  @state() private problem = "";
+  @state() protected problem = "";
 
   #joined = false;
+  #wasOperator = false;
   /** The connection of a replaced token, whose data stays until the new token proves to have the same role. */
   #replaced?: Connection;
   /** The details of the last events, which are not repeated. */
@@ -119,9 +120,13 @@ export abstract class LiveElement extends LitElement {
     const { state, session, discovery, operator, failure } = this.connection!;
     this.requestUpdate();
     // No event marks a change of token: a host that makes a new function at each render would loop.
-    if (this.#replaced && (state === "connecting" || (state === "disconnected" && failure?.code === overdue))) return;
+    if (this.#replaced && state === "disconnected" && failure?.code === overdue) return this.forget();
+    if (this.#replaced && state === "connecting") return;
     const sameRights = state === "live" && operator === this.#replaced?.operator;
-    if (state === "unauthenticated" || (this.#replaced && !sameRights)) this.#dropData();
+    // One function may return tokens of different roles.
+    const demoted = state === "live" && this.#wasOperator && !operator;
+    if (state === "live") this.#wasOperator = operator;
+    if (state === "unauthenticated" || demoted || (this.#replaced && !sameRights)) this.#dropData();
     if (sameRights && withoutTimes(discovery) === withoutTimes(this.#announced.discovery)) this.#announced.discovery = discovery;
     this.#replaced = undefined;
     if (session !== this.#working?.session) this.restartWork();

@@ -1,9 +1,8 @@
 import { html, type LitElement, nothing } from "lit";
 import { Drain } from "../client/drain.ts";
 import type { FleetData } from "../client/fleet-data.ts";
-import type { Session } from "../client/session.ts";
 import type { Row } from "../client/types.ts";
-import { Actions, type Question } from "./actions.ts";
+import { type ActionOptions, Actions, type Question } from "./actions.ts";
 import { archiveMany, cordonMany, drainMany, uncordonMany } from "./bulk-questions.ts";
 import { count, number, some } from "./words.ts";
 
@@ -17,8 +16,18 @@ export class Selection {
 
   #actions: Actions;
 
-  constructor(private readonly host: LitElement, private readonly data: FleetData, session: () => Session | undefined, private readonly now: () => number) {
-    this.#actions = new Actions(host, { session, lasts: 60_000 });
+  constructor(
+    private readonly host: LitElement,
+    private readonly data: FleetData,
+    options: Omit<ActionOptions, "lasts">,
+    private readonly now: () => number,
+  ) {
+    this.#actions = new Actions(host, { ...options, lasts: 60_000 });
+  }
+
+  /** For when it is not drawn, since a form would come back without what was typed. */
+  withdrawQuestion(): void {
+    this.#actions.withdraw();
   }
 
   select = (authorities: ReadonlySet<string>): void => {
@@ -28,18 +37,23 @@ export class Selection {
     this.host.requestUpdate();
   };
 
-  render(attached: boolean) {
+  render(attached: boolean, shown: readonly Row[]) {
+    const hidden = this.authorities.size && this.authorities.size - shown.filter((row) => this.authorities.has(row.authority)).length;
     return html`<div class="selection">
       ${this.authorities.size ? html`<div class="line" role="group" aria-label="Selected workers">
         <b>${number(this.authorities.size)} selected</b>
+        ${hidden ? html`<span class="tag warn">${number(hidden)} hidden by the filters</span>` : nothing}
         ${this.authorities.size > mostSelected
           ? html`<span>One change takes at most ${number(mostSelected)}. Select fewer, or use the command line.</span>`
           : this.#renderButtons(attached)}
         <button class="link end" @click=${() => this.select(new Set())}>Select none</button>
       </div>` : nothing}
       ${this.#actions.render()}
-      ${[...this.data.drains].map((drain) => this.#renderDrain(drain))}
     </div>`;
+  }
+
+  renderDrains() {
+    return [...this.data.drains].map((drain) => this.#renderDrain(drain));
   }
 
   #renderButtons(attached: boolean) {
@@ -75,7 +89,7 @@ export class Selection {
       waiting: ["info", `Draining ${count(authorities.length, "worker")}: ${progress}.`],
       drained: ["good", `Drained: no app is left on ${some(authorities)}.`],
       interrupted: ["bad", `The drain has stopped: the cordon is gone from ${some(uncordoned)}, which may get new apps.`],
-    }[state];
+    }[state === "over" ? "interrupted" : state];
     const close = () => {
       this.data.drains.delete(drain);
       this.host.requestUpdate();

@@ -1,6 +1,6 @@
 // What an operator can do to one worker. Each is conditional on the worker as it was shown.
 import { html, nothing } from "lit";
-import { Cordon, Retire, Uncordon } from "../client/operations.ts";
+import { Cordon, Retire, Uncordon, WorkerDetail } from "../client/operations.ts";
 import type { Detail } from "../client/types.ts";
 import type { Question } from "./actions.ts";
 import { cordonFields, readCordon, unservedWarning } from "./cordon-form.ts";
@@ -37,6 +37,11 @@ export function retire({ authority, status }: Detail): Question {
       ${status === "ALIVE" ? html`<b>This worker is still running.</b>` : nothing}
       Retiring makes it TERMINATED, and only a newly started instance brings it back.
     </p>`,
-    run: (session) => session.request(Retire, { authority }).then(() => "It is retired."),
+    async run(session) {
+      const { workers } = await session.request(WorkerDetail, { authority, windowSeconds: 60 });
+      if (status !== "ALIVE" && workers.nodes[0]?.status === "ALIVE") throw new Error("It is ALIVE again. Cancel, and choose Retire again if you still mean it.");
+      await session.request(Retire, { authority });
+      return "It is retired.";
+    },
   };
 }
