@@ -39,6 +39,7 @@ var operationRights = map[string]struct {
 	"Query.fleetCapacity":   {viewer, `{ freeSlots }`},
 	"Query.unservedWithout": {viewer, `(filter: {}) { freeSlots }`},
 	"Query.discoveryStatus": {viewer, `{ health }`},
+	"Query.rejectedRecords": {viewer, `{ key reason fix }`},
 	"Query.viewer":          {viewer, `{ role actor }`},
 	"Query._service":        {viewer, `{ sdl }`},
 
