@@ -53,7 +53,7 @@ export class RollcallFleet extends LiveElement {
 
   protected override forget(): void {
     this.#data = new FleetData({
-      attached: () => this.connection?.discovery?.attached ?? false,
+      attached: () => this.attached,
       inSight: () => this.table?.visible ?? [],
       wantsArchived: () => this.#view.show === "archived",
       loaded: (workers) => this.emit("rollcall-load", { workers }),
@@ -172,7 +172,7 @@ export class RollcallFleet extends LiveElement {
     const state = this.liveness === "live" && this.problem ? "behind" : this.liveness;
     return html`<div class="tabs">
       ${tab("", "Workers")}
-      ${discovery?.attached ? tab("apps", html`<span class="wide">Affected apps</span><span class="narrow">Apps</span>
+      ${this.attached ? tab("apps", html`<span class="wide">Affected apps</span><span class="narrow">Apps</span>
         ${affected ? html`<span class="tag bad">${number(affected)}</span>` : nothing}`) : nothing}
       ${tab("capacity", html`Capacity ${this.#data.roster.loaded ? html`<span class="tag">${free}</span>` : nothing}`)}
       ${tab("activity", "Activity")}
@@ -197,7 +197,7 @@ export class RollcallFleet extends LiveElement {
     if (!loaded) return html`<p class="blank muted">Loading the fleet…${rows.length ? ` ${number(rows.length)} so far` : ""}</p>`;
     if (tab === "activity") return page("Activity", this.#activity.render());
     if (tab === "capacity") return page("Capacity", capacity && capacityTable(capacity));
-    if (tab === "apps" && discovery?.attached) {
+    if (tab === "apps" && this.attached) {
       return page("Affected apps", affected && html`<h3>Apps on LOST workers</h3>${this.#affected.render(affected, this.now)}`);
     }
     return rows.length || show === "archived" || this.#counts.get("archived") ? this.#renderWorkers(discovery) : this.#renderEmpty(discovery);
@@ -209,7 +209,6 @@ export class RollcallFleet extends LiveElement {
     const all = view.show === "archived" ? archived : rows;
     const filtered = Object.keys(noFilters).some((key) => view[key as keyof View]);
     const selection = this.connection?.operator ? this.#selection : undefined;
-    const attached = discovery?.attached ?? false;
     return html`
       <div class="line toolbar">
         <input type="search" aria-label="Search" placeholder="Search by authority or host" .value=${live(view.q)}
@@ -228,10 +227,10 @@ export class RollcallFleet extends LiveElement {
       </div>
       ${this.#shown.length === 0
         ? html`<p class="blank muted">No worker matches.</p>`
-        : html`<rollcall-table .rows=${this.#shown} .held=${discovery?.heldAuthorities} .attached=${attached} .sort=${sortOf(view)}
+        : html`<rollcall-table .rows=${this.#shown} .held=${discovery?.heldAuthorities} .attached=${this.attached} .sort=${sortOf(view)}
             .selected=${view.worker} .checked=${selection?.authorities} .now=${this.now}
             .onOpen=${this.#open} .onCheck=${selection?.select} .onSort=${(sort: string) => this.#filter({ sort })}></rollcall-table>`}
-      ${selection?.render(attached, this.#shown)}`;
+      ${selection?.render(this.attached, this.#shown)}`;
   }
 
   #renderEmpty(discovery?: Discovery) {

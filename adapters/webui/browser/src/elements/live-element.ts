@@ -188,6 +188,11 @@ export abstract class LiveElement extends LitElement {
     this.dispatchEvent(new CustomEvent(name, { detail, bubbles: true }));
   }
 
+  /** Whether the coordinator knows of apps. */
+  protected get attached(): boolean {
+    return this.connection?.discovery?.attached ?? false;
+  }
+
   /** Set while the element is connected. */
   protected get session(): Session | undefined {
     return this.#working?.session;

@@ -55,7 +55,6 @@ export const shared = css`
   input::placeholder { color: var(--_rc-muted); }
   button { flex: none; cursor: pointer; white-space: nowrap; }
   button:hover { background: var(--_rc-shade); }
-  button:disabled { cursor: default; opacity: 0.55; }
   button.solid { color: var(--_rc-background); background: var(--_rc-tone); border-color: var(--_rc-tone); font-weight: 600; }
   button.link { height: auto; padding: 0; color: var(--_rc-accent); background: none; border: 0; text-align: start; }
   button.link:hover { text-decoration: underline; }

@@ -40,7 +40,7 @@ export class RollcallWorker extends LiveElement {
   #startOver(): void {
     for (const actions of this.#actionsOf.values()) actions.withdraw();
     this.#data = new WorkerData(this.authority, {
-      attached: () => this.connection?.discovery?.attached ?? false,
+      attached: () => this.attached,
       windowSeconds: () => this.windowSeconds,
       changed: (change) => this.emit("rollcall-change", change),
       updated: () => this.requestUpdate(),
