@@ -3,6 +3,7 @@ BROWSER := adapters/webui/browser
 BASELINE = cmd/internal/compattest/testdata/release-$(RELEASE)
 GOLANGCI_LINT ?= golangci-lint
 STEADY ?= 20m
+FLEET ?= 10000
 # The race detector needs a C compiler; without one the tests run unraced.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
@@ -37,13 +38,13 @@ web: $(BROWSER)/node_modules ## Regenerate the browser's types, type-check, and 
 web-test: build $(BROWSER)/node_modules ## Test the pages in Chromium, and their main paths in Firefox
 	cd $(BROWSER) && export BINARY=$(CURDIR)/rollcall && npm test && npm run test:firefox
 
-bench: ## Measure beside Consul (from PATH), a baseline and the floor; see docs/performance.md
-	CGO_ENABLED=0 go test ./cmd/internal/bench -run '^$$' -bench SideBySide -benchtime 1x -timeout 60m -plot $(CURDIR)/docs/images/latency.svg
+bench: ## Measure beside Kubernetes and Consul (from PATH) and the floor, up to FLEET workers (10000 or 100000); see docs/performance.md
+	NO_SKIP=1 CGO_ENABLED=0 go test ./cmd/internal/bench -run '^$$' -bench SideBySide -benchtime 1x -timeout 60m -max-fleet $(FLEET)
 
 bench-release: ## Measure beside the last release's binary; see docs/performance.md
 	CGO_ENABLED=0 go test ./cmd/internal/bench -run '^$$' -bench BesideTheLastRelease -benchtime 1x -timeout 60m
 
-detect: ## Time each kind of death beside Consul (from PATH), and measure what that costs; needs root
+detect: ## Time each kind of death beside Consul and Kubernetes (from PATH), and measure what that costs; needs root
 	NO_SKIP=1 CGO_ENABLED=0 go test ./cmd/internal/detect -run '^$$' -bench . -benchtime 1x -timeout 20m
 
 chaos: ## Break registries, database, network and coordinators, with short timings and with the defaults; needs root; see docs/operations.md

@@ -33,6 +33,10 @@ type BackendStats struct {
 	Listings, ListingFailures uint64
 	// LastListing is how long the latest complete listing took.
 	LastListing time.Duration
+	// CatchUps counts the polls that only checked the watch, and LastCatchUp is how long
+	// the latest took.
+	CatchUps    uint64
+	LastCatchUp time.Duration
 	// Holds counts the times that the registry came into doubt.
 	Holds uint64
 }
@@ -59,6 +63,7 @@ func (c *Coordinator) Stats() Stats {
 		stats.Backends = append(stats.Backends, BackendStats{
 			Source: registry.Source(), Address: registry.Address(), Listings: counts.Listings,
 			ListingFailures: counts.ListingFailures, LastListing: counts.LastListing, Holds: counts.Holds,
+			CatchUps: counts.CatchUps, LastCatchUp: counts.LastCatchUp,
 		})
 	}
 	if !stats.Leader {

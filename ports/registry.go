@@ -102,3 +102,12 @@ type Beat struct {
 	InstanceID  string
 	HeartbeatAt time.Time
 }
+
+// ReliableWatcher is an optional part of a [Registry] whose Watch loses no hint for as
+// long as it runs. Most polls of such a registry are a CatchUp instead of a List.
+type ReliableWatcher interface {
+	// CatchUp returns nil once the running Watch has come as far as the registry was at
+	// the call, though its latest hints may still be on their way. It fails if no Watch
+	// runs, and waits until ctx ends for one that is stuck.
+	CatchUp(ctx context.Context) error
+}

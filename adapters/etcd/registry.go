@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -24,6 +25,8 @@ type Registry struct {
 	client   *client
 	log      *slog.Logger
 	timeline timeline
+	// watching is the watch that has started last, while it runs.
+	watching atomic.Pointer[watch]
 }
 
 var _ ports.Registry = (*Registry)(nil)

@@ -26,7 +26,10 @@ const (
 // breaks or goes silent, its member loses the leader, or it falls behind a compaction.
 func (r *Registry) Watch(ctx context.Context, hint func(ports.Hint)) error {
 	tasks, watchCtx := errgroup.WithContext(ctx)
-	w := watch{registry: r, layout: r.client.layout, hint: hint, responses: make(chan *pb.WatchResponse)}
+	w := &watch{
+		registry: r, layout: r.client.layout, hint: hint,
+		responses: make(chan *pb.WatchResponse), progressWanted: make(chan chan<- ports.Order),
+	}
 	tasks.Go(func() error {
 		// This read renews a stale token, and tells whether etcd was restored since our last read.
 		now, err := r.Read(watchCtx, []string{""})
@@ -46,6 +49,10 @@ type watch struct {
 	hint      func(ports.Hint)
 	responses chan *pb.WatchResponse
 	epoch     uint64
+	// stream is set before the first response.
+	stream pb.Watch_WatchClient
+	// progressWanted carries channels that have room for the answer.
+	progressWanted chan chan<- ports.Order
 
 	// Instances whose removal is delayed. Each tick reports removedBefore, and moves removedLately there.
 	removedLately, removedBefore []string
@@ -59,6 +66,7 @@ func (w *watch) receive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	w.stream = stream
 	for _, prefix := range w.prefixes() {
 		create := &pb.WatchCreateRequest{Key: []byte(prefix), RangeEnd: []byte(endOf(prefix))}
 		if stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: create}}) != nil {
@@ -95,12 +103,21 @@ func (w *watch) deliver(ctx context.Context) error {
 	if err := w.start(ctx); err != nil {
 		return err
 	}
+	w.registry.watching.Store(w)
+	defer w.registry.watching.CompareAndSwap(w, nil)
 	var release <-chan time.Time
+	var progress chan<- ports.Order
 	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
+		case progress = <-w.progressWanted:
+			w.requestProgress()
 		case response := <-w.responses:
+			if response.WatchId == progressID && progress != nil {
+				progress <- moment{w.epoch, response.Header.GetRevision()}.order()
+				progress = nil
+			}
 			for revision := range runs(response.Events, func(e *mvccpb.Event) int64 { return e.Kv.ModRevision }) {
 				w.deliverRevision(revision)
 			}

@@ -130,7 +130,7 @@ func (s series) fleet(status domain.DiscoveryStatus) {
 	s.gauge("rejected_records", "Records that cannot be used.", float64(status.RejectedCount))
 	s.gauge("bare_records", "Records without a spec.", float64(status.BareCount))
 	s.gauge("writes_failing", "Whether the leader cannot save changes.", truth(status.WriteError != ""))
-	s.gauge("last_sync_timestamp_seconds", "When any backend was last listed in full; 0 if never.", timestamp(status.LastSyncAt))
+	s.gauge("last_sync_timestamp_seconds", "When any backend was last polled with success; 0 if never.", timestamp(status.LastSyncAt))
 }
 
 func (s series) backend(b domain.BackendStatus) {
@@ -139,7 +139,7 @@ func (s series) backend(b domain.BackendStatus) {
 	s.gauge("backend_records", "Records of the service group in the backend.", float64(b.Records), labels...)
 	s.gauge("backend_hints", "Whether changes are noticed between listings.", truth(b.Hints != ""), labels...)
 	s.gauge("backend_holding", "Whether the backend is in doubt.", truth(!b.HoldUntil.IsZero()), labels...)
-	s.gauge("backend_last_success_timestamp_seconds", "When the backend was last listed in full; 0 if never.", timestamp(b.LastSuccessAt), labels...)
+	s.gauge("backend_last_success_timestamp_seconds", "When the backend was last polled with success; 0 if never.", timestamp(b.LastSuccessAt), labels...)
 }
 
 // process is this coordinator's own.
@@ -160,6 +160,8 @@ func (s series) process(stats application.Stats) {
 		s.counter("listing_failures_total", "Full listings that failed.", b.ListingFailures, labels...)
 		s.counter("holds_total", "Times that the backend came into doubt.", b.Holds, labels...)
 		s.gauge("last_listing_duration_seconds", "How long the latest complete listing took.", b.LastListing.Seconds(), labels...)
+		s.counter("watch_checks_total", "Polls that found the watch current, and so needed no listing.", b.CatchUps, labels...)
+		s.gauge("last_watch_check_duration_seconds", "How long the latest of those took.", b.LastCatchUp.Seconds(), labels...)
 	}
 	for _, sink := range stats.Sinks {
 		s.gauge("webhook_backlog", "Events that the endpoint has yet to take.", float64(sink.Backlog), "webhook", sink.Name)

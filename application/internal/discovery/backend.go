@@ -39,9 +39,9 @@ type Backend struct {
 
 // Counts are totals since the process started.
 type Counts struct {
-	Listings, ListingFailures, Holds uint64
-	// LastListing is how long the latest complete listing took.
-	LastListing time.Duration
+	Listings, ListingFailures, CatchUps, Holds uint64
+	// LastListing is how long the latest complete listing took, and LastCatchUp likewise.
+	LastListing, LastCatchUp time.Duration
 }
 
 // NewBackend holds missing workers for grace after each disturbance of registry.
@@ -71,6 +71,13 @@ func (b *Backend) countListing(took time.Duration, err error) {
 	} else {
 		b.counts.LastListing = took
 	}
+}
+
+func (b *Backend) countCatchUp(took time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.counts.CatchUps++
+	b.counts.LastCatchUp = took
 }
 
 // Run probes the registry until ctx ends.

@@ -22,8 +22,12 @@ type lister struct {
 	requests []syncRequest
 	retry    pace.Backoff
 
-	// number counts the listings begun; order is that of the latest complete one, and
-	// listedAt its start.
+	// catchUps counts the polls since the latest listing, and catchingUp is set during one.
+	catchUps   int
+	catchingUp bool
+
+	// number counts the listings begun, and order is that of the latest complete one.
+	// listedAt is the start of the latest complete poll.
 	listedAt time.Time
 	number   uint32
 	order    uint64
@@ -86,17 +90,20 @@ func (t *Tracker) Sync(force bool) error {
 // startListing starts one if it is due, and returns when to be called again.
 func (t *Tracker) startListing(ctx context.Context) time.Duration {
 	l := &t.lister
-	if l.running != nil {
+	if l.running != nil || l.catchingUp {
 		return idle
 	}
 	if wait := time.Until(l.dueAt); wait > 0 && !l.wanted && len(l.requests) == 0 {
 		return wait
 	}
+	if t.startCatchUp(ctx) {
+		return idle
+	}
 	l.running = &listing{startedAt: time.Now(), requests: l.requests}
 	for _, request := range l.requests {
 		l.running.forced = l.running.forced || request.force
 	}
-	l.number, l.wanted, l.requests = l.number+1, false, nil
+	l.number, l.catchUps, l.wanted, l.requests = l.number+1, 0, false, nil
 	t.observers.Go(func() {
 		count := 0
 		order, err := t.backend.registry.List(ctx, func(page ports.Reading) error {

@@ -50,7 +50,7 @@ func (t *Tracker) decoded(records []decodedRecord) {
 	for _, d := range records {
 		e := t.entry(d.id)
 		isNew := e.State() == liveness.Unknown || e.State() == liveness.Ended
-		if e.Outranks(d.Order) || isNew && len(t.entries)-t.inState[liveness.Ended] >= t.MaxRecords {
+		if e.Outranks(d.Order) || isNew && t.present() >= t.MaxRecords {
 			continue // the next listing reports the limit
 		}
 		authority := d.instance.Authority

@@ -84,7 +84,7 @@ type entry struct {
 	// countedAs is its key in inState.
 	countedAs liveness.State
 	// refused means that the database refused the record, which is offered again
-	// at each listing.
+	// at each poll.
 	refused bool
 }
 
@@ -188,6 +188,8 @@ func (t *Tracker) observe(ctx context.Context, observation any) {
 		t.onWatchEnded(o)
 	case syncRequest:
 		t.lister.requests = append(t.lister.requests, o)
+	case catchUpEnded:
+		t.onCatchUpEnded(o)
 	case pageListed:
 		t.onPage(o)
 	case listingEnded:

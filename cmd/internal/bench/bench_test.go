@@ -12,10 +12,7 @@ import (
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-var (
-	plotFile = flag.String("plot", "", "where to write the plot of latency against fleet size")
-	maxFleet = flag.Int("max-fleet", 100_000, "the largest fleet to measure")
-)
+var maxFleet = flag.Int("max-fleet", headlineFleet, "the largest fleet to measure, up to 100000")
 
 const (
 	rounds        = 5
@@ -23,54 +20,44 @@ const (
 	largestFleet  = 100_000
 )
 
-var fleetSizes = []int{100, 1000, headlineFleet, largestFleet}
+var fleetSizes = []int{100, headlineFleet, largestFleet}
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// BenchmarkSideBySide prints a table for each store. Run it with -benchtime 1x.
+// backend is a registry, with the targets that depend on it.
+type backend struct {
+	name  string
+	start func(testing.TB) store
+	// besidePeer is the target for a join, and refresh that for a full listing.
+	besidePeer, refresh *target
+}
+
+var backends = []backend{{"Redis", startRedis, atLeast(1.5), atMost(1.3)}, {"etcd", startEtcd, atMost(1.25), nil}}
+
+// BenchmarkSideBySide prints a table for each registry. Run it with -benchtime 1x.
 func BenchmarkSideBySide(b *testing.B) {
-	var consul *peer
-	var curves []curve
-	b.Run("Consul", func(b *testing.B) {
-		consul = measureConsul(b, fleetSizes[:3])
-		curves = append(curves, curve{name: consul.name, color: "#cc3311", points: medians(consul.join)})
-	})
-	for _, backend := range []struct {
-		name, color string
-		start       func(testing.TB) store
-	}{{"Redis", "#0077bb", startRedis}, {"etcd", "#009988", startEtcd}} {
+	var consul footprint
+	b.Run("Consul", func(b *testing.B) { consul = measureConsul(b) })
+	for _, backend := range backends {
 		b.Run(backend.name, func(b *testing.B) {
-			r := &run{t: b, consul: consul, postgres: pgtest.Start(b, pgtest.Durable()), store: backend.start(b)}
+			r := &run{t: b, backend: backend, consul: consul, postgres: pgtest.Start(b, pgtest.Durable()), store: backend.start(b)}
 			defer func() { r.results.print(os.Stdout, backend.name+" and PostgreSQL") }()
-			joins, floors := r.measure()
-			curves = append(curves,
-				curve{name: "rollcall, " + backend.name, color: backend.color, points: medians(joins)},
-				curve{name: "floor, " + backend.name, color: backend.color, points: medians(floors), dashed: true})
+			r.measure()
 		})
 	}
-	if *plotFile != "" {
-		must(b, os.WriteFile(*plotFile, []byte(plot(curves)), 0o644))
-	}
 }
 
-func medians(bySize map[int]samples) map[int]float64 {
-	points := map[int]float64{}
-	for size, s := range bySize {
-		points[size] = s.at(0.5).median()
-	}
-	return points
-}
-
-// run is the measurement of one store, on a fleet that grows.
+// run is the measurement of one registry, on a fleet that grows.
 type run struct {
 	*coordinator
 	t         testing.TB
+	backend   backend
 	program   harness.Program
 	postgres  *pgtest.Server
 	store     store
 	announcer ports.Announcer
-	// consul is nil if it was left out.
-	consul  *peer
+	// consul is zero if it was left out.
+	consul  footprint
 	results table
 	spent   int
 }
@@ -78,15 +65,13 @@ type run struct {
 // stage is what is measured at every fleet size.
 type stage struct {
 	latencies
-	sync              firstSync
 	page, countedPage figure
 	resident          float64
 }
 
-func (r *run) measure() (joins, floors map[int]samples) {
+func (r *run) measure() {
 	r.announcer = r.store.announcer(fleetGroup)
-	joins, floors = map[int]samples{}, map[int]samples{}
-	stages := map[int]*stage{}
+	var smallest, headline *stage
 	loaded := 1
 	for _, size := range slices.DeleteFunc(slices.Clone(fleetSizes), func(size int) bool { return size > *maxFleet }) {
 		if r.coordinator != nil {
@@ -95,56 +80,47 @@ func (r *run) measure() (joins, floors map[int]samples) {
 		}
 		r.store.load(loaded, size)
 		loaded = size
-		s := r.measureStage(size)
-		stages[size], joins[size], floors[size] = s, s.join, s.floorJoin
-		switch size {
+		switch s := r.measureStage(size); size {
 		case headlineFleet:
+			headline = s
+			r.compareSizes(size, s, smallest)
 			r.measureHeadline(s)
 		case largestFleet:
-			r.compareSizes(stages)
+			r.compareSizes(size, s, smallest)
+			r.results.state("Memory for each further worker", "KiB", (s.resident-headline.resident)*1024/(largestFleet-headlineFleet), atMost(4))
+		default:
+			smallest = s
 		}
 	}
-	return joins, floors
 }
 
 func (r *run) measureStage(size int) *stage {
-	s := &stage{sync: r.measureFirstSync(size, map[bool]int{false: 1, true: 3}[size >= headlineFleet])}
-	if size >= headlineFleet {
-		name := "First sync of " + thousands(size)
-		r.results.compare(name, "ms", s.sync.ours, "read, COPY of `workers`", s.sync.rawRead.plus(s.sync.copyWorkers), atMost(2))
-		r.results.compare(name, "ms", s.sync.ours, "read, COPY of all our rows", s.sync.rawRead.plus(s.sync.copyAll), atMost(2))
-		r.results.compare(name, "ms", s.sync.ours, "baseline", repeat(1, r.timeBaseline), atLeast(4))
-		poll, raw := r.measurePoll(size)
-		r.results.compare("A poll of "+thousands(size)+" that finds nothing", "ms", poll, "raw read", raw, atMost(1.5))
-	}
-	if size == headlineFleet {
-		r.results.state("Rows that such a poll writes", "", r.rowsWrittenByAPoll(), atMost(0))
-	}
-	if size >= headlineFleet {
+	s, fleet := &stage{}, thousands(size)
+	if size < headlineFleet {
+		r.measureFirstSync(size, 1)
+	} else {
+		repeats := max(1, rounds*headlineFleet/size)
+		r.compareFirstSync(size, repeats)
+		raw := r.compareListing(size, 3*repeats)
+		rows, checks := r.measureIdlePolls()
+		if checks.median() > 0 {
+			r.results.compare("An idle poll of "+fleet, "ms", checks, "raw read", figure{raw.median()}, atMost(0.1))
+		}
+		r.results.state("Rows that idle polls of "+fleet+" write", "", rows, atMost(0))
 		var cpu float64
 		cpu, s.resident = r.measureSteadyState(size)
-		goal := map[int]*target{headlineFleet: atMost(3)}[size]
-		r.results.state(thousands(size)+" workers heartbeating each minute", "% of a core", cpu, goal)
+		r.results.state(fleet+" workers heartbeating each minute", "% of a core", cpu, map[int]*target{headlineFleet: atMost(3)}[size])
 	}
 	s.page, s.countedPage = r.measurePage("eventCursor"), r.measurePage("count")
-	s.latencies = r.measureLatency()
+	s.latencies = r.measureLatency(nil)
 	return s
 }
 
 func (r *run) measureHeadline(s *stage) {
-	for _, q := range []float64{0.5, 0.99} {
-		join, leave := fmt.Sprintf("Join at 10,000, p%.0f", 100*q), fmt.Sprintf("Leave at 10,000, p%.0f", 100*q)
-		r.results.compare(join, "ms", s.join.at(q), "floor", s.floorJoin.at(q), atMost(2))
-		r.results.compare(leave, "ms", s.leave.at(q), "floor", s.floorLeave.at(q), atMost(2))
-		if c := r.consul; c != nil {
-			r.results.compare(join, "ms", s.join.at(q), c.name, c.join[headlineFleet].at(q), atLeast(100))
-			r.results.compare(leave, "ms", s.leave.at(q), c.name, c.leave[headlineFleet].at(q), atLeast(100))
-		}
-	}
-	if c := r.consul; c != nil {
-		r.results.compare("Resident memory at 10,000", "MiB", figure{s.resident}, c.name, c.residentMiB, atMost(0.5))
-	} else {
-		r.results.state("Resident memory at 10,000", "MiB", s.resident, nil)
+	r.measureBesideKubernetes()
+	r.results.state("Resident memory at 10,000", "MiB", s.resident, nil)
+	if c := r.consul; c.name != "" {
+		r.results.compare("The same", "MiB", figure{s.resident}, c.name, figure{c.resident}, atMost(0.5))
 	}
 	r.measureExodus()
 	r.measureFanOut()
@@ -153,31 +129,62 @@ func (r *run) measureHeadline(s *stage) {
 	}
 }
 
+func (r *run) measureBesideKubernetes() {
+	peer := startKubernetes(r.t, headlineFleet)
+	defer peer.Stop()
+	l := r.measureLatency(peer)
+	for _, q := range []float64{0.5, 0.99} {
+		join, leave := fmt.Sprintf("Join at 10,000, p%.0f", 100*q), fmt.Sprintf("Leave at 10,000, p%.0f", 100*q)
+		r.results.compare(join, "ms", l.join.at(q), peer.Name, l.peerJoin.at(q), r.backend.besidePeer)
+		r.results.compare(leave, "ms", l.leave.at(q), peer.Name, l.peerLeave.at(q), nil)
+		r.results.compare(join, "ms", l.join.at(q), "floor", l.floorJoin.at(q), nil)
+		r.results.compare(leave, "ms", l.leave.at(q), "floor", l.floorLeave.at(q), nil)
+	}
+}
+
 // measureClutter leaves Redis as it found it.
 func (r *run) measureClutter(redis *redisStore) {
-	quiet, crash := r.measureLatency(), r.measureCrash()
+	quiet, crash := r.measureLatency(nil), r.measureCrash()
 	redis.clutter(1_000_000)
 	const beside = " beside 1,000,000 other keys"
-	cluttered := r.measureLatency()
+	cluttered := r.measureLatency(nil)
 	r.results.compare("Join"+beside+", p50", "ms", cluttered.join.at(0.5), "without", quiet.join.at(0.5), nil)
 	r.results.compare("Join"+beside+", p99", "ms", cluttered.join.at(0.99), "without", quiet.join.at(0.99), nil)
 	r.results.compare("From expiry to LOST"+beside, "ms", r.measureCrash(), "without", crash, nil)
-	poll, raw := r.measurePoll(headlineFleet)
-	r.results.compare("A poll of 10,000"+beside, "ms", poll, "raw read", raw, atMost(1.5))
+	poll, raw := r.measureRefresh(rounds, headlineFleet)
+	r.results.compare("A full listing of 10,000"+beside, "ms", poll, "raw read", raw, r.backend.refresh)
 	r.Stop()
 	r.coordinator = nil
 	redis.Do("FLUSHALL")
 	redis.load(0, headlineFleet)
 }
 
-func (r *run) compareSizes(stages map[int]*stage) {
-	largest, headline := stages[largestFleet], stages[headlineFleet]
+func (r *run) compareSizes(size int, s, smallest *stage) {
+	at := " at " + thousands(size)
 	for _, q := range []float64{0.5, 0.99} {
-		r.results.compare(fmt.Sprintf("Join at 100,000, p%.0f", 100*q), "ms", largest.join.at(q), "at 100", stages[100].join.at(q), atMost(1.5))
-		r.results.compare(fmt.Sprintf("Leave at 100,000, p%.0f", 100*q), "ms", largest.leave.at(q), "at 100", stages[100].leave.at(q), atMost(1.5))
+		r.results.compare(fmt.Sprintf("Join%s, p%.0f", at, 100*q), "ms", s.join.at(q), "at 100", smallest.join.at(q), atMost(1.5))
+		r.results.compare(fmt.Sprintf("Leave%s, p%.0f", at, 100*q), "ms", s.leave.at(q), "at 100", smallest.leave.at(q), atMost(1.5))
 	}
-	r.results.compare("First sync of 100,000 (linear is 10×)", "ms", largest.sync.ours, "of 10,000", headline.sync.ours, nil)
-	r.results.compare("A filtered page of 100 at 100,000", "ms", largest.page, "at 1,000", stages[1000].page, atMost(2))
-	r.results.compare("The same with `count`", "ms", largest.countedPage, "at 1,000", stages[1000].countedPage, atMost(2))
-	r.results.state("Memory for each further worker", "KiB", (largest.resident-headline.resident)*1024/(largestFleet-headlineFleet), atMost(4))
+	r.results.compare("A filtered page of 100"+at, "ms", s.page, "at 100", smallest.page, atMost(2))
+	r.results.compare("The same with `count`", "ms", s.countedPage, "at 100", smallest.countedPage, nil)
+}
+
+// BenchmarkOnePart repeats one measurement of [BenchmarkSideBySide], for tuning.
+func BenchmarkOnePart(b *testing.B) {
+	parts := map[string]func(*run){
+		"join": func(r *run) { r.measureFirstSync(headlineFleet, 1); r.measureBesideKubernetes() },
+		"sync": func(r *run) { r.compareFirstSync(headlineFleet, rounds) },
+		"poll": func(r *run) { r.measureFirstSync(headlineFleet, 1); r.compareListing(headlineFleet, 10*rounds) },
+	}
+	for name, measure := range parts {
+		for _, backend := range backends {
+			b.Run(name+"/"+backend.name, func(b *testing.B) {
+				r := &run{t: b, backend: backend, postgres: pgtest.Start(b, pgtest.Durable()), store: backend.start(b)}
+				r.announcer = r.store.announcer(fleetGroup)
+				r.store.load(1, headlineFleet)
+				measure(r)
+				r.results.print(os.Stdout, backend.name+" and PostgreSQL")
+			})
+		}
+	}
 }

@@ -77,10 +77,10 @@ func (c *coordinator) fetch(method, path, body string) string {
 	request, err := http.NewRequestWithContext(c.t.Context(), method, c.URL+path, strings.NewReader(body))
 	must(c.t, err)
 	request.Header = http.Header{"Authorization": {"Bearer " + harness.Secret}, "Content-Type": {"application/json"}}
-	return send(c.t, request, nil)
+	return send(c.t, request)
 }
 
-func send(t testing.TB, request *http.Request, header *http.Header) string {
+func send(t testing.TB, request *http.Request) string {
 	response, err := http.DefaultClient.Do(request)
 	must(t, err)
 	defer response.Body.Close()
@@ -88,9 +88,6 @@ func send(t testing.TB, request *http.Request, header *http.Header) string {
 	_, err = io.Copy(&body, response.Body)
 	if must(t, err); response.StatusCode != http.StatusOK {
 		t.Fatalf("%s: %s: %.500s", request.URL, response.Status, body.String())
-	}
-	if header != nil {
-		*header = response.Header
 	}
 	return body.String()
 }

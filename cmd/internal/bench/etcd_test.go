@@ -92,17 +92,6 @@ func (s *etcdStore) readAll() int {
 	return keys / (len(s.template) / 2)
 }
 
-func (s *etcdStore) readEach(visit func()) {
-	for _, prefix := range segments() {
-		for _, kv := range s.get(prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly()).Kvs {
-			if record, first := strings.CutSuffix(string(kv.Key), "/display_name"); first {
-				s.get(record+"/", clientv3.WithPrefix())
-				visit()
-			}
-		}
-	}
-}
-
 func (s *etcdStore) join(n int) { must(s.t, s.put(etcdKey(floorGroup, n), s.template, s.grant())) }
 
 func (s *etcdStore) leave(n int) {

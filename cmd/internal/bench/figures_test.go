@@ -67,6 +67,13 @@ func number(v float64) string {
 	return fmt.Sprintf("%.3g", v)
 }
 
+func thousands(n int) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%s,%03d", thousands(n/1000), n%1000)
+}
+
 // target is a bound on a ratio, or on a figure that stands alone.
 type target struct {
 	bound   float64

@@ -21,8 +21,8 @@ const (
 	longTTL    = time.Hour
 )
 
-// store is a discovery store, with the raw operations that the floor and the
-// baseline are made of. Worker n is recordOf(n).
+// store is a discovery store, with the raw operations that the floor is
+// made of. Worker n is recordOf(n).
 type store interface {
 	URL() string
 	announcer(group string) ports.Announcer
@@ -30,10 +30,8 @@ type store interface {
 	load(from, to int)
 	// beat writes what a heartbeat of worker n changes.
 	beat(n int)
-	// readAll reads the fleet's group in bulk, and readEach a record at a time.
-	// Neither decodes anything.
+	// readAll reads the fleet's group in bulk, and decodes nothing.
 	readAll() (records int)
-	readEach(visit func())
 	// join and leave are the least that writes, or removes, worker n in the
 	// floor's group and tells a watcher.
 	join(n int)

@@ -14,7 +14,7 @@ const (
 
 // latencies run from the start of a worker's write until a subscriber has the event.
 type latencies struct {
-	join, leave, floorJoin, floorLeave samples
+	join, leave, floorJoin, floorLeave, peerJoin, peerLeave samples
 }
 
 // newcomer returns the number of a worker that has never been seen.
@@ -25,8 +25,8 @@ func (r *run) newcomers(count int) (first int) {
 	return 10_000_000 + r.spent - count
 }
 
-// measureLatency takes turns with the floor, sample by sample.
-func (r *run) measureLatency() (l latencies) {
+// measureLatency takes turns with the floor and any peer, sample by sample.
+func (r *run) measureLatency(peer *kubernetes) (l latencies) {
 	ctx, stop := context.WithCancel(r.t.Context())
 	defer stop()
 	ours, floor := newAudience(r.t), newAudience(r.t)
@@ -40,28 +40,40 @@ func (r *run) measureLatency() (l latencies) {
 		deliver()
 	})
 
-	for round := range rounds + 1 {
-		count := samplesPerRound
-		if round == 0 {
-			count = warmUpSamples
-		}
-		var timings [4][]float64
+	type turn struct {
+		timings  *samples
+		audience *audience
+		change   func(n int)
+	}
+	joins := []turn{
+		{&l.join, ours, func(n int) { must(r.t, r.announcer.Announce(ctx, recordOf(n), longTTL)) }},
+		{&l.floorJoin, floor, r.store.join},
+	}
+	leaves := []turn{
+		{&l.leave, ours, func(n int) { must(r.t, r.announcer.Withdraw(ctx, recordOf(n))) }},
+		{&l.floorLeave, floor, r.store.leave},
+	}
+	if peer != nil {
+		watcher := peer.watcher(ctx)
+		joins = append(joins, turn{&l.peerJoin, watcher, func(n int) { must(r.t, peer.join(n)) }})
+		leaves = append(leaves, turn{&l.peerLeave, watcher, func(n int) { must(r.t, peer.leave(n)) }})
+	}
+	turns := append(joins, leaves...)
+	measureRound := func(count int) [][]float64 {
+		timings := make([][]float64, len(turns))
 		for range count {
 			n := r.newcomer()
-			record := recordOf(n)
-			for i, sample := range []func() float64{
-				func() float64 { return ours.time(1, func() { must(r.t, r.announcer.Announce(ctx, record, longTTL)) }) },
-				func() float64 { return floor.time(1, func() { r.store.join(n) }) },
-				func() float64 { return ours.time(1, func() { must(r.t, r.announcer.Withdraw(ctx, record)) }) },
-				func() float64 { return floor.time(1, func() { r.store.leave(n) }) },
-			} {
+			for i, turn := range turns {
 				time.Sleep(breather)
-				timings[i] = append(timings[i], sample())
+				timings[i] = append(timings[i], turn.audience.time(1, func() { turn.change(n) }))
 			}
 		}
-		if round > 0 {
-			l.join, l.floorJoin = append(l.join, timings[0]), append(l.floorJoin, timings[1])
-			l.leave, l.floorLeave = append(l.leave, timings[2]), append(l.floorLeave, timings[3])
+		return timings
+	}
+	measureRound(warmUpSamples)
+	for range rounds {
+		for i, timings := range measureRound(samplesPerRound) {
+			*turns[i].timings = append(*turns[i].timings, timings)
 		}
 	}
 	return l

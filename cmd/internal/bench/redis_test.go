@@ -100,13 +100,6 @@ func (s *redisStore) readAll() int {
 	return len(keys)
 }
 
-func (s *redisStore) readEach(visit func()) {
-	for _, key := range s.keys() {
-		must(s.t, s.client.HGetAll(s.t.Context(), key).Err())
-		visit()
-	}
-}
-
 // floorChannel is where our announcer, too, gives notice of the floor's group.
 const floorChannel = "rollcall." + floorGroup + ".hints.0"
 

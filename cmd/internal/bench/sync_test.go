@@ -10,7 +10,7 @@ var ourTables = []string{"workers", "rollcall_workers", "rollcall_instances", "r
 
 // firstSync is by round, in milliseconds.
 type firstSync struct {
-	ours, rawRead, copyWorkers, copyAll figure
+	ours, rawRead, copyAll figure
 }
 
 // measureFirstSync leaves the last round's coordinator running.
@@ -24,10 +24,8 @@ func (r *run) measureFirstSync(size, rounds int) (s firstSync) {
 		r.Pause() // its polls must not slow the floor
 		s.rawRead = append(s.rawRead, r.timeRawRead(size))
 		all := 0.0
-		for i, table := range ourTables {
-			if all += r.timeCopy(table); i == 0 {
-				s.copyWorkers = append(s.copyWorkers, all)
-			}
+		for _, table := range ourTables {
+			all += r.timeCopy(table)
 		}
 		s.copyAll = append(s.copyAll, all)
 		r.Resume()
@@ -35,6 +33,11 @@ func (r *run) measureFirstSync(size, rounds int) (s firstSync) {
 	// The pause may have cost it the lead, and has put the store in doubt.
 	r.Await("a refresh", func() bool { _, err := r.Client.Refresh(r.t.Context(), true); return err == nil })
 	return s
+}
+
+func (r *run) compareFirstSync(size, rounds int) {
+	s := r.measureFirstSync(size, rounds)
+	r.results.compare("First sync of "+thousands(size), "ms", s.ours, "read, COPY of all our rows", s.rawRead.plus(s.copyAll), atMost(1.4))
 }
 
 func (r *run) timeRawRead(size int) float64 {
@@ -58,25 +61,8 @@ func (r *run) timeCopy(table string) float64 {
 	})
 }
 
-// timeBaseline is one poll of the plain design: a read and an upsert for each record.
-func (r *run) timeBaseline() float64 {
-	r.exec("CREATE TABLE twin (LIKE workers INCLUDING ALL)")
-	defer r.exec("DROP TABLE twin")
-	n := 0
-	return timed(func() {
-		r.store.readEach(func() {
-			n++
-			r.exec(`INSERT INTO twin (authority, hostname, frontend_mode, protocol, tls_listen, tls_advertised, api_port,
-					available_slots, occupied_slots, port_range, nodes, accepted_traffics, filtered_apps_only, status)
-				VALUES ($1, $2, 'PORT', 'HTTP', false, false, 10201, 96, 0, '{10205,10300}', 1, '{INTERACTIVE,INFERENCE}', false, 'ALIVE')
-				ON CONFLICT (authority) DO UPDATE SET hostname = excluded.hostname, status = excluded.status, updated_at = now()`,
-				authorityOf(n), authorityOf(n)+".proxy.example.com")
-		})
-	})
-}
-
-// measurePoll times whole refreshes, which add a request and its answer to a poll.
-func (r *run) measurePoll(size int) (ours, raw figure) {
+// measureRefresh times whole refreshes, which add a request and its answer to a listing.
+func (r *run) measureRefresh(rounds, size int) (ours, raw figure) {
 	for range rounds {
 		ours = append(ours, timed(func() { r.post("mutation { refreshDiscovery { added } }") }))
 		raw = append(raw, r.timeRawRead(size))
@@ -84,17 +70,32 @@ func (r *run) measurePoll(size int) (ours, raw figure) {
 	return ours, raw
 }
 
-// rowsWrittenByAPoll counts the rows, in any table, that the next timed poll writes.
-func (r *run) rowsWrittenByAPoll() float64 {
-	awaitListing := func() {
-		listings := r.metric("rollcall_listings_total")
-		r.Await("a poll", func() bool { return r.metric("rollcall_listings_total") > listings })
+func (r *run) compareListing(size, rounds int) (raw figure) {
+	ours, raw := r.measureRefresh(rounds, size)
+	r.results.compare("A full listing of "+thousands(size)+" that finds nothing", "ms", ours, "raw read", raw, r.backend.refresh)
+	return raw
+}
+
+// awaitPoll returns once the next timed poll has ended.
+func (r *run) awaitPoll() {
+	polls := func() float64 { return r.metric("rollcall_listings_total") + r.metric("rollcall_watch_checks_total") }
+	for before := polls(); polls() == before; {
+		time.Sleep(250 * time.Millisecond) // seldom, since a scrape would slow the poll
 	}
-	awaitListing()
-	return float64(r.database.CountWrites(r.t, func() {
-		awaitListing()
-		time.Sleep(time.Second) // any write that the poll caused has had time to land
+}
+
+// measureIdlePolls counts the rows, in any table, that timed polls write. It also returns
+// how long each took, if they are checks of the watch.
+func (r *run) measureIdlePolls() (rows float64, checks figure) {
+	r.awaitPoll()
+	rows = float64(r.database.CountWrites(r.t, func() {
+		checks = repeat(2, func() float64 {
+			r.awaitPoll()
+			return 1000 * r.metric("rollcall_last_watch_check_duration_seconds")
+		})
+		time.Sleep(time.Second) // any write that a poll caused has had time to land
 	}))
+	return rows, checks
 }
 
 // measureSteadyState has each worker heartbeat once a minute, for three polls.

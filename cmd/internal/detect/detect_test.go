@@ -56,13 +56,14 @@ type fleet interface {
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// BenchmarkDetection prints a table for each registry, and one for Consul. Run it
+// BenchmarkDetection prints a table for each registry, and one for each peer. Run it
 // with -benchtime 1x.
 func BenchmarkDetection(b *testing.B) {
 	for _, registry := range registries {
 		b.Run(registry.name, func(b *testing.B) { rollcallTable(b, registry).fill(b) })
 	}
 	b.Run("Consul", func(b *testing.B) { consulTable(b).fill(b) })
+	b.Run("Kubernetes", func(b *testing.B) { measureKubernetes(b) })
 }
 
 // fill measures all rows at once, and prints them.
