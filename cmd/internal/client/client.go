@@ -178,6 +178,26 @@ func (c *Client) Do(ctx context.Context, query string, variables, data any) erro
 	return answer.into(data)
 }
 
+// Ready asks /health/readyz, which takes no token.
+func (c *Client) Ready(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.config.Timeout, fmt.Errorf("no answer in %s", c.config.Timeout))
+	defer cancel()
+	address := c.endpoint.JoinPath("../health/readyz")
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return err
+	}
+	reply, err := c.http.Do(request)
+	if err != nil {
+		return c.unreachable(err)
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		return fmt.Errorf("not ready: %s answered %d %s", address.Redacted(), reply.StatusCode, http.StatusText(reply.StatusCode))
+	}
+	return nil
+}
+
 func (c *Client) header() http.Header {
 	header := http.Header{"User-Agent": {"rollcall"}}
 	token := c.config.Token

@@ -13,11 +13,15 @@ import (
 
 // Status says whether the coordinator's view can be trusted.
 type Status struct {
-	Check bool `help:"Exit with status 1 unless discovery is HEALTHY."`
+	Check bool `xor:"verdict" help:"Exit with status 1 unless discovery is HEALTHY."`
+	Ready bool `xor:"verdict" argonly:"" help:"Print nothing, and exit with status 1 unless the coordinator can serve. It needs no token."`
 	Connection
 }
 
 func (c *Status) Run(ctx context.Context, out io.Writer) error {
+	if c.Ready {
+		return c.askReady(ctx)
+	}
 	var health string
 	err := show(&c.Connection, out, func(api *client.Client) (client.Status, error) {
 		status, err := api.Status(ctx)
@@ -28,6 +32,18 @@ func (c *Status) Run(ctx context.Context, out io.Writer) error {
 		return fmt.Errorf("discovery is %s", terminal.Safe(health))
 	}
 	return err
+}
+
+// askReady is the health check of an image that has no shell and no curl.
+func (c *Status) askReady(ctx context.Context) error {
+	api, err := c.Client()
+	if err != nil {
+		return err
+	}
+	if err := api.Ready(ctx); err != nil {
+		return Advise(err)
+	}
+	return nil
 }
 
 // Refresh lists every backend now.
