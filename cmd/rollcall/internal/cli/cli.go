@@ -51,7 +51,7 @@ type globals struct {
 	Config    string           `placeholder:"FILE" help:"TOML file whose keys are named like the flags."`
 	LogFormat string           `enum:"text,json" default:"text" help:"One of ${enum}."`
 	LogLevel  string           `enum:"debug,info,warn,error" default:"info" help:"One of ${enum}."`
-	Version   kong.VersionFlag `help:"Print the version."`
+	Version   kong.VersionFlag `help:"Print the version and the commit."`
 }
 
 func (g globals) logger(w io.Writer) *slog.Logger {
@@ -73,7 +73,7 @@ func Main(ctx context.Context, commands any, p Process) int {
 		kong.Description("Service discovery for Backend.AI's proxy workers. Try `rollcall dev`.\n\n"+
 			"Nearly every flag is also a variable (--log-level is ROLLCALL_LOG_LEVEL) and a key in the --config file."),
 		kong.Embed(&g),
-		kong.Vars{"version": "rollcall " + Version(), "sources": strings.Join(discovery.Sources(), ",")},
+		kong.Vars{"version": "rollcall " + thisBuild().String(), "sources": strings.Join(discovery.Sources(), ",")},
 		kong.Writers(p.Stdout, p.Stderr),
 		kong.Exit(func(int) { answered = true }),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 110}),
