@@ -2,15 +2,27 @@
 BROWSER := adapters/webui/browser
 BASELINE = cmd/internal/compattest/testdata/release-$(RELEASE)
 GOLANGCI_LINT ?= golangci-lint
+GORELEASER ?= goreleaser
 STEADY ?= 20m
 FLEET ?= 10000
 # The race detector needs a C compiler; without one the tests run unraced.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The version is the commit's tag, or else its time and hash. Both are empty outside a clone.
+VERSION = $(shell exec 2>/dev/null; git describe --tags --exact-match --match 'v[0-9]*' --dirty || \
+	TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h)
+COMMIT = $(shell git describe --always --abbrev=12 --exclude '*' --dirty 2>/dev/null)
+CLI := github.com/appproxy-discovery/rollcall/cmd/rollcall/internal/cli
+STAMP = -X $(CLI).linkedVersion=$(VERSION) -X $(CLI).linkedCommit=$(COMMIT)
 
-.PHONY: build dev test lint generate web web-test chaos steady soak detect bench bench-release baseline
+.PHONY: build release dev test lint generate web web-test chaos steady soak detect bench bench-release baseline
 
 build: ## Build ./rollcall
-	CGO_ENABLED=0 go build ./cmd/rollcall
+	CGO_ENABLED=0 go build -ldflags '$(STAMP)' ./cmd/rollcall
+
+# Only a snapshot needs neither a tag nor a remote, and it publishes nothing.
+release: ## Build archives and deb packages in bin/release, with GoReleaser 2 (from PATH); see docs/deploy
+	@test -n "$(VERSION)" || { echo "A release takes its version from git: build it in a clone." >&2; exit 2; }
+	VERSION='$(VERSION)' STAMP='$(STAMP)' $(GORELEASER) release --snapshot --clean --timeout 60m
 
 dev: ## Run a coordinator with embedded etcd, SQLite and demo workers
 	CGO_ENABLED=0 go run ./cmd/rollcall dev

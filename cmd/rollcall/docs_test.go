@@ -41,7 +41,7 @@ func manual(t *testing.T) map[string]string {
 		t.Fatal(err)
 	}
 	pages := map[string]string{}
-	for _, path := range append(paths, repository+"/README.md") {
+	for _, path := range append(paths, repository+"/README.md", repository+"/docs/deploy/README.md") {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Error(err)

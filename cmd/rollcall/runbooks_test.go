@@ -169,6 +169,7 @@ func TestRunbooksForACrashAndARollingUpgrade(t *testing.T) {
 	if ever := query("max_over_time(ALERTS[1h])"); strings.Count(alerts(), `"alertname"`) != 1 || strings.Count(ever, `"alertname"`) != strings.Count(ever, `"edge-1"`) {
 		t.Errorf("want no other alert, even a pending one: %s", ever)
 	}
+	wantDashboardFilled(t, query) // here, since a second Prometheus would cost seconds
 	wantText(t, d.finish(d.start("A worker is lost")), database.Text(t, "SELECT md5('edge-14')::uuid::text")+" notebook")
 	wantText(t, succeed(t, c.Flags("history", "edge-1")...), "retired, was LOST, by al", "archived, by al")
 }
