@@ -1,6 +1,7 @@
 package bunstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,13 +9,18 @@ import (
 	"time"
 
 	"github.com/uptrace/bun"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/appproxy-discovery/rollcall/domain"
 	"github.com/appproxy-discovery/rollcall/ports"
 )
 
-// anyEpoch fences nothing. A leader's epoch is at least 1.
-const anyEpoch = 0
+const (
+	// anyEpoch fences nothing. A leader's epoch is at least 1.
+	anyEpoch = 0
+	// partSize is how many workers of a large update are written together.
+	partSize = 1000
+)
 
 // Update implements [ports.Updater].
 func (s *Store) Update(ctx context.Context, authorities []string, decide ports.Decide) (ports.Commit, error) {
@@ -68,7 +74,7 @@ func (u update) attempt(ctx context.Context) (none ports.Commit, err error) {
 	if u.epoch != anyEpoch && u.epoch != tx.log.Epoch {
 		return none, ports.ErrNotLeader
 	}
-	saves, err := u.plan(tx)
+	saves, unwritten, err := u.planAndWrite(ctx, tx)
 	if err != nil || len(saves) == 0 {
 		return ports.Commit{Refused: u.refused}, err
 	}
@@ -82,7 +88,7 @@ func (u update) attempt(ctx context.Context) (none ports.Commit, err error) {
 		}
 		saves = slices.DeleteFunc(saves, func(s *save) bool { return u.refused[s.worker.Authority] != nil })
 	} else {
-		writes = u.writes(tx, saves)
+		writes = u.writes(tx, unwritten)
 	}
 	if u.whole && len(u.refused) > 0 {
 		return ports.Commit{Refused: u.refused}, nil
@@ -97,8 +103,11 @@ func (u update) attempt(ctx context.Context) (none ports.Commit, err error) {
 	return ports.Commit{Changes: changes, Refused: u.refused}, err
 }
 
-// plan decides what becomes of each worker.
-func (u *update) plan(tx *transaction) (saves []*save, err error) {
+// planAndWrite decides what becomes of each worker. Of a large update, the database
+// writes one part while the next is decided; the last part is left for the commit.
+func (u *update) planAndWrite(ctx context.Context, tx *transaction) (saves, unwritten []*save, err error) {
+	var writing errgroup.Group
+	defer func() { err = cmp.Or(writing.Wait(), err) }()
 	found := byName(tx.workers)
 	decided := make(map[string]bool, len(u.authorities))
 	for _, authority := range u.authorities {
@@ -106,26 +115,41 @@ func (u *update) plan(tx *transaction) (saves []*save, err error) {
 			continue
 		}
 		decided[authority] = true
-		before := found[authority]
-		if before == nil {
-			before = &joinedRows{Name: authority}
-		}
-		stored, err := before.stored(tx.now)
+		s, err := u.plan(cmp.Or(found[authority], &joinedRows{Name: authority}), tx.now)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		outcome := u.decide(stored)
-		s, err := newSave(before, stored, outcome, tx.now)
-		if err == nil && u.isolating && outcome.WriteRow {
-			err = checkProtocol(outcome.Row.Spec.Protocol, u.protocols)
+		if s != nil {
+			saves, unwritten = append(saves, s), append(unwritten, s)
 		}
-		if err != nil {
-			u.refuse(authority, err)
-		} else if s != nil {
-			saves = append(saves, s)
+		if len(unwritten) == partSize && !u.isolating {
+			if err := writing.Wait(); err != nil {
+				return nil, nil, err
+			}
+			part := u.writes(tx, unwritten)
+			writing.Go(func() error { return tx.run(ctx, part, "") })
+			unwritten = nil
 		}
 	}
-	return saves, nil
+	return saves, unwritten, nil
+}
+
+// plan returns nil if the worker is refused, or has nothing to write.
+func (u *update) plan(before *joinedRows, now time.Time) (*save, error) {
+	stored, err := before.stored(now)
+	if err != nil {
+		return nil, err
+	}
+	outcome := u.decide(stored)
+	s, refused := newSave(before, stored, outcome, now)
+	if refused == nil && u.isolating && outcome.WriteRow {
+		refused = checkProtocol(outcome.Row.Spec.Protocol, u.protocols)
+	}
+	if refused != nil {
+		u.refuse(before.Name, refused)
+		s = nil
+	}
+	return s, nil
 }
 
 func (u *update) writes(tx *transaction, saves []*save) statements {

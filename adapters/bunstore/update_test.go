@@ -3,6 +3,7 @@ package bunstore
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -38,6 +39,31 @@ func refusesAlone(t *testing.T, config Config, objection, words string) {
 		equal(t, "event", log.Events[i], change.Event)
 	}
 	equal(t, "drifted", drifted(t, lead(t, store)), []string(nil))
+}
+
+// undoesEarlierParts has an update fail after, and then within, a part that is already written.
+func undoesEarlierParts(t *testing.T, d pgtest.Database) {
+	store, authorities := prepared(t, Config{URL: d.URL()}), names(2*partSize+2)
+	d.Exec(t, "ALTER TABLE workers ADD CONSTRAINT lucky CHECK (api_port <> 13)")
+	spoiling := func(n int, spoil func(*domain.Instance)) ports.Decide {
+		return joiningAs(func(i *domain.Instance) {
+			if i.Authority == authorities[n] {
+				spoil(i)
+			}
+		})
+	}
+	rows := func() string {
+		return d.Text(t, "SELECT concat_ws(' ', (SELECT count(*) FROM workers), (SELECT count(*) FROM rollcall_events))")
+	}
+
+	commit, err := store.UpdateAll(t.Context(), authorities, spoiling(2*partSize, func(i *domain.Instance) { i.Spec.Hostname = "nul\x00" }))
+	ok(t, err)
+	equal(t, "refusals, and rows and events", []any{len(commit.Refused), rows()}, []any{1, "0 0"})
+
+	commit, err = store.Update(t.Context(), authorities, spoiling(partSize, func(i *domain.Instance) { i.Spec.APIPort = 13 }))
+	ok(t, err)
+	equal(t, "refused", slices.Collect(maps.Keys(commit.Refused)), []string{authorities[partSize]})
+	equal(t, "rows and events", rows(), fmt.Sprint(2*partSize+1, 2*partSize+1))
 }
 
 // repairsFilters edits, then deletes, a filter row of ours.
@@ -126,6 +152,7 @@ func TestUpdateOnPostgres(t *testing.T) {
 		"the epoch fences":                 func(t *testing.T, d pgtest.Database) { fencesByEpoch(t, Config{URL: d.URL()}) },
 		"cancellation commits nothing":     func(t *testing.T, d pgtest.Database) { survivesCancellation(t, Config{URL: d.URL()}) },
 		"locked rows hold up no other":     lockedRows,
+		"a large update is whole too":      undoesEarlierParts,
 		"a locked table is not waited for": lockedTable,
 	})
 }
