@@ -17,9 +17,10 @@ import (
 
 func TestCostOnPostgres(t *testing.T) {
 	onPostgres(t, map[string]func(*testing.T, pgtest.Database){
-		"one change takes two round trips":                  twoRoundTrips,
-		"plans made for empty tables read no row in excess": plansOutliveGrowth,
-		"a page takes as many statements at any size":       constantStatements,
+		"one change takes two round trips":                    twoRoundTrips,
+		"plans made for empty tables read no row in excess":   plansOutliveGrowth,
+		"a page takes as many statements at any size":         constantStatements,
+		"rows are compared only after a write, but after any": comparesAfterWrites,
 	})
 }
 
@@ -102,6 +103,26 @@ func constantStatements(t *testing.T, d pgtest.Database) {
 		counter.Store(0)
 		readFullPage(t, store, domain.WorkerQuery{Limit: size})
 		equal(t, "statements of three queries, with their BEGIN and COMMIT", counter.Load(), int64(13))
+	}
+}
+
+func comparesAfterWrites(t *testing.T, d pgtest.Database) {
+	store := prepared(t, Config{URL: d.URL()})
+	leadership := lead(t, store)
+	mustUpdate(t, store, joiningAs(func(i *domain.Instance) { i.Spec.AppFilters = []domain.AppFilter{{Key: "k"}} }), "a")
+	var counter statementCounter
+	store.lead = store.lead.WithQueryHook(&counter)
+	statements := func(want ...string) int64 {
+		counter.Store(0)
+		equal(t, "drifted", drifted(t, leadership), want)
+		return counter.Load()
+	}
+	for _, write := range []string{"UPDATE workers SET nodes = 7", "DELETE FROM worker_app_filters", "UPDATE rollcall_workers SET imprint = ''"} {
+		comparing := statements()
+		equal(t, "statements when nothing was written", statements(), comparing-1)
+		d.Exec(t, write)
+		statements("a")
+		mustUpdate(t, store, repairing, "a")
 	}
 }
 

@@ -101,6 +101,8 @@ type dialect struct {
 	eventsOfEach string
 	// rowIsBusy locks the workers row w, and is true if it cannot.
 	rowIsBusy string
+	// rowVersions selects a text that differs after any write to the tables that can drift apart.
+	rowVersions string
 	// skipLocked ends a query that locks the rows which nobody else has.
 	skipLocked string
 	// beforeIsolating readies a transaction for writes that are tried one by one.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -22,6 +23,8 @@ type leadership struct {
 	epoch  int64
 	lost   chan struct{}
 	resign context.CancelFunc
+	// undrifted is the [dialect.rowVersions] of the latest comparison that found no drift.
+	undrifted atomic.Pointer[string]
 }
 
 // Lead implements [ports.Database].
@@ -143,8 +146,22 @@ func (l *leadership) Pulse(ctx context.Context, listedAt []time.Time) error {
 	})
 }
 
+// Drifted compares the rows only if one has been written since they last agreed.
 func (l *leadership) Drifted(ctx context.Context) ([]string, error) {
-	return request(ctx, l.store, requestTimeout, l.store.workers(l.store.lead).drifted)
+	return snapshot(ctx, l.store, l.store.lead, func(ctx context.Context, tx bun.Tx) ([]string, error) {
+		var versions string
+		if err := tx.NewRaw(l.store.rowVersions).Scan(ctx, &versions); err != nil {
+			return nil, err
+		}
+		if agreed := l.undrifted.Load(); agreed != nil && *agreed == versions {
+			return nil, nil
+		}
+		drifted, err := l.store.workers(tx).drifted(ctx)
+		if err == nil && len(drifted) == 0 {
+			l.undrifted.Store(&versions)
+		}
+		return drifted, err
+	})
 }
 
 func (l *leadership) Overdue(ctx context.Context, silence time.Duration, now time.Time) (ports.Overdue, error) {

@@ -23,6 +23,8 @@ const (
 	// lockSpace is "roll", the first key of our advisory locks.
 	lockSpace = "1919904876"
 
+	versionsOf = "SELECT coalesce(bit_xor(hashtidextended(ctid, xmin::text::bigint)), 0) FROM "
+
 	// Settings are made after connecting, as PgBouncer refuses them at startup.
 	// Bun's quoting depends on standard_conforming_strings.
 	sessionSettings = `SET standard_conforming_strings = on; SET client_encoding = 'UTF8';
@@ -53,6 +55,8 @@ var postgresDialect = &dialect{
 	// busy that has changed since the statement read it.
 	rowIsBusy:  "w.id IS NOT NULL AND NOT EXISTS (SELECT FROM workers WHERE id = w.id AND xmin = w.xmin FOR NO KEY UPDATE SKIP LOCKED)",
 	skipLocked: "FOR UPDATE SKIP LOCKED",
+	// Every version of a row has its own place and transaction.
+	rowVersions: `SELECT concat_ws(' ', (` + versionsOf + `workers), (` + versionsOf + `worker_app_filters), (` + versionsOf + `rollcall_workers))`,
 	// The lock timeout is paid again at each halving, so it is shorter than an update's.
 	beforeIsolating: `LOCK TABLE workers, worker_app_filters IN ROW EXCLUSIVE MODE;
 		SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL lock_timeout = '25ms'`,

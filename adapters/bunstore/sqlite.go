@@ -41,6 +41,7 @@ var sqliteDialect = &dialect{
 	jsonDocument:    "r.document",
 	position:        "instr",
 	eventsOfEach:    "rollcall_workers r CROSS JOIN rollcall_events e ON e.seq IN (?)",
+	rowVersions:     "SELECT hex(randomblob(16))", // SQLite keeps none, so the rows are always compared
 	rowIsBusy:       "false",
 	beforeIsolating: sqliteNoOp,
 }
