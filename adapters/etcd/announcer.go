@@ -75,6 +75,9 @@ func (a *Announcer) Announce(ctx context.Context, r domain.Record, ttl time.Dura
 			return err
 		}
 		a.keep(prefix, held)
+		if created, err := a.create(ctx, prefix, leaves, held); created || err != nil {
+			return err
+		}
 	}
 	return a.write(ctx, prefix, leaves, held)
 }
@@ -94,20 +97,33 @@ func (a *Announcer) beat(ctx context.Context, prefix string, leaves []record.Fie
 	}), nil
 }
 
+// create writes the record if nothing is under its prefix, which costs etcd less than write.
+func (a *Announcer) create(ctx context.Context, prefix string, leaves []record.Field, held lease) (bool, error) {
+	empty := []clientv3.Cmp{clientv3.Compare(clientv3.Version(prefix), "=", 0).WithPrefix()}
+	response, err := a.client.txn(ctx, "write the record", empty, puts(prefix, leaves, held))
+	return err == nil && response.Succeeded, err
+}
+
+func puts(prefix string, leaves []record.Field, held lease) (ops []clientv3.Op) {
+	for _, leaf := range leaves {
+		ops = append(ops, clientv3.OpPut(prefix+leaf.Name, leaf.Value, clientv3.WithLease(held.id)))
+	}
+	return ops
+}
+
 // write replaces the record. One transaction cannot delete a key and put it, so
 // it deletes what lies between the leaves.
 func (a *Announcer) write(ctx context.Context, prefix string, leaves []record.Field, held lease) error {
-	var puts, deletes []clientv3.Op
+	var deletes []clientv3.Op
 	gap := prefix
 	for _, leaf := range leaves {
 		key := prefix + leaf.Name
-		puts = append(puts, clientv3.OpPut(key, leaf.Value, clientv3.WithLease(held.id)))
 		deletes = append(deletes, clientv3.OpDelete(gap, clientv3.WithRange(key)))
 		gap = key + "\x00"
 	}
 	deletes = append(deletes, clientv3.OpDelete(gap, clientv3.WithRange(endOf(prefix))))
 	// etcd's limit of 128 operations applies to each nested transaction alone.
-	_, err := a.client.txn(ctx, "write the record", nil, []clientv3.Op{clientv3.OpTxn(nil, puts, nil), clientv3.OpTxn(nil, deletes, nil)})
+	_, err := a.client.txn(ctx, "write the record", nil, []clientv3.Op{clientv3.OpTxn(nil, puts(prefix, leaves, held), nil), clientv3.OpTxn(nil, deletes, nil)})
 	return err
 }
 

@@ -162,6 +162,9 @@ func TestHeartbeatRepairsTheRecord(t *testing.T) {
 		"a deleted leaf": func() error { return errOf(admin.Delete(ctx, key+"/endpoint/port")) },
 		"a changed leaf": func() error { return errOf(admin.Put(ctx, key+"/version", "0")) },
 		"a foreign leaf": func() error { return errOf(admin.Put(ctx, key+"/labels", "x")) },
+		"a foreign leaf that outlives the lease": func() error {
+			return errors.Join(errOf(admin.Put(ctx, key+"/labels", "x")), errOf(admin.Revoke(ctx, leaseOf())))
+		},
 	} {
 		must(t, inflict())
 		must(t, announcer.Announce(ctx, record, time.Hour))
