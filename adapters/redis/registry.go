@@ -92,7 +92,10 @@ func (r *Registry) List(ctx context.Context, page func(ports.Reading) error) (po
 	return order, cmp.Or(err, scanErr)
 }
 
-func (r *Registry) scan(ctx context.Context, master *goredis.Client, pages chan<- []ports.RawRecord) error {
+func (r *Registry) scan(ctx context.Context, master *goredis.Client, pages chan<- []ports.RawRecord) (err error) {
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(2) // Redis answers one while we parse the other
+	defer func() { err = cmp.Or(reads.Wait(), err) }()
 	prefix, pattern := r.layout.key(""), r.layout.keyPattern()
 	var ids []string
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
@@ -109,14 +112,15 @@ func (r *Registry) scan(ctx context.Context, master *goredis.Client, pages chan<
 			ids = append(ids, key[len(prefix):])
 		}
 		for len(ids) >= readBatch || cursor == 0 && len(ids) > 0 {
-			n := min(len(ids), readBatch)
-			records, err := r.read(ctx, ids[:n])
-			if err != nil {
+			batch := ids[:min(len(ids), readBatch)]
+			ids = ids[len(batch):]
+			reads.Go(func() error {
+				records, err := r.read(ctx, batch)
+				if len(records) > 0 {
+					pages <- records // List receives until we return
+				}
 				return err
-			}
-			if ids = ids[n:]; len(records) > 0 {
-				pages <- records // List receives until we return
-			}
+			})
 		}
 	}
 	return nil
