@@ -168,7 +168,7 @@ var moreThanAHost = regexp.MustCompile(`^[\w.:+-]+[/@ ]|^\*|^(?:[^:]*|\[.*\]):\d
 
 // checkHost refuses the usual slips, since Backend.AI pastes a host into URLs as it is.
 func checkHost(field, host, example string) error {
-	if moreThanAHost.MatchString(host) {
+	if strings.ContainsAny(host, "/@ *:") && moreThanAHost.MatchString(host) { // the pattern is slow
 		return &FieldError{field, Excerpt(host) + " is more than a host name", "leave out any scheme, port, path or star, as in " + example}
 	}
 	return checkName(field, host, maxHostname)
