@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 )
 
@@ -25,7 +26,8 @@ func (r *run) newcomers(count int) (first int) {
 	return 10_000_000 + r.spent - count
 }
 
-// measureLatency takes turns with the floor and any peer, sample by sample.
+// measureLatency takes turns with the floor and any peer, sample by sample, in
+// random order: each leaves the caches, and some work, to the one after it.
 func (r *run) measureLatency(peer *kubernetes) (l latencies) {
 	ctx, stop := context.WithCancel(r.t.Context())
 	defer stop()
@@ -63,9 +65,12 @@ func (r *run) measureLatency(peer *kubernetes) (l latencies) {
 		timings := make([][]float64, len(turns))
 		for range count {
 			n := r.newcomer()
-			for i, turn := range turns {
-				time.Sleep(breather)
-				timings[i] = append(timings[i], turn.audience.time(1, func() { turn.change(n) }))
+			for _, first := range []int{0, len(joins)} {
+				for _, i := range rand.Perm(len(joins)) {
+					i += first
+					time.Sleep(breather)
+					timings[i] = append(timings[i], turns[i].audience.time(1, func() { turns[i].change(n) }))
+				}
 			}
 		}
 		return timings
