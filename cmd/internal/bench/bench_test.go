@@ -172,9 +172,10 @@ func (r *run) compareSizes(size int, s, smallest *stage) {
 // BenchmarkOnePart repeats one measurement of [BenchmarkSideBySide], for tuning.
 func BenchmarkOnePart(b *testing.B) {
 	parts := map[string]func(*run){
-		"join": func(r *run) { r.measureFirstSync(headlineFleet, 1); r.measureBesideKubernetes() },
-		"sync": func(r *run) { r.compareFirstSync(headlineFleet, rounds) },
-		"poll": func(r *run) { r.measureFirstSync(headlineFleet, 1); r.compareListing(headlineFleet, 10*rounds) },
+		"join":   func(r *run) { r.measureFirstSync(headlineFleet, 1); r.measureBesideKubernetes() },
+		"exodus": func(r *run) { r.measureFirstSync(headlineFleet, 1); r.measureExodus() },
+		"sync":   func(r *run) { r.compareFirstSync(headlineFleet, rounds) },
+		"poll":   func(r *run) { r.measureFirstSync(headlineFleet, 1); r.compareListing(headlineFleet, 10*rounds) },
 	}
 	for name, measure := range parts {
 		for _, backend := range backends {
