@@ -63,7 +63,7 @@ var postgresDialect = &dialect{
 	walkIndexes: "SET LOCAL enable_sort = off",
 }
 
-// postgres goes beneath Bun only for LISTEN, COPY, the leader's lock and the start
+// postgres goes beneath Bun only for LISTEN, bulk writes, the leader's lock and the start
 // of an update.
 type postgres struct {
 	pools

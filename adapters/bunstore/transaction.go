@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/uptrace/bun"
+	bundialect "github.com/uptrace/bun/dialect"
 	"github.com/uptrace/bun/schema"
 )
 
@@ -46,7 +47,11 @@ func change[Model any](db bun.IDB, rows []*Model) (writes statements) {
 		return statements{db.NewUpdate().Model(rows[0]).WherePK().Returning("NULL")}
 	}
 	for chunk := range slices.Chunk(rows, bulkRows) {
-		writes = append(writes, db.NewUpdate().Model(&chunk).Bulk())
+		if db.Dialect().Name() == bundialect.PG {
+			writes = append(writes, bulkUpdate[Model](chunk))
+		} else {
+			writes = append(writes, db.NewUpdate().Model(&chunk).Bulk())
+		}
 	}
 	return writes
 }
