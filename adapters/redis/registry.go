@@ -23,6 +23,8 @@ const (
 	scanCount = 4000
 	// readBatch is how many records one pipeline reads.
 	readBatch = 1000
+	// listBatch is the same for a listing, which has two pipelines in flight.
+	listBatch = readBatch / 2
 	// maxFields bounds the read of one hash. A larger hash is reported as oversized.
 	maxFields = 1000
 )
@@ -111,8 +113,8 @@ func (r *Registry) scan(ctx context.Context, master *goredis.Client, pages chan<
 		for _, key := range keys {
 			ids = append(ids, key[len(prefix):])
 		}
-		for len(ids) >= readBatch || cursor == 0 && len(ids) > 0 {
-			batch := ids[:min(len(ids), readBatch)]
+		for len(ids) >= listBatch || cursor == 0 && len(ids) > 0 {
+			batch := ids[:min(len(ids), listBatch)]
 			ids = ids[len(batch):]
 			reads.Go(func() error {
 				records, err := r.read(ctx, batch)
