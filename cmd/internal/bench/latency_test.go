@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -60,7 +61,7 @@ func (r *run) measureLatency(peer *kubernetes) (l latencies) {
 		joins = append(joins, turn{&l.peerJoin, watcher, func(n int) { must(r.t, peer.join(n)) }})
 		leaves = append(leaves, turn{&l.peerLeave, watcher, func(n int) { must(r.t, peer.leave(n)) }})
 	}
-	turns := append(joins, leaves...)
+	turns := slices.Concat(joins, leaves)
 	measureRound := func(count int) [][]float64 {
 		timings := make([][]float64, len(turns))
 		for range count {

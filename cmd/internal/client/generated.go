@@ -480,7 +480,7 @@ type Status struct {
 	DatabaseError *string `json:"databaseError"`
 	// Set while changes cannot be saved.
 	WriteError *string `json:"writeError"`
-	// The latest complete listing of any backend; null before the first.
+	// The latest successful poll of any backend; null before the first.
 	LastSyncAt *time.Time `json:"lastSyncAt"`
 	// The answering coordinator's clock, against which to measure the age of other times.
 	ServerTime time.Time `json:"serverTime"`

@@ -358,7 +358,7 @@ type DiscoveryStatus {
   staleReason: String
   "The webhooks that are failing to take an event. All later events wait behind it."
   webhookErrors: [WebhookError!]!
-  "The latest complete listing of any backend; null before the first."
+  "The latest successful poll of any backend; null before the first."
   lastSyncAt: DateTime
   "The answering coordinator's clock, against which to measure the age of other times."
   serverTime: DateTime!

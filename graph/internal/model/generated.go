@@ -136,7 +136,7 @@ type DiscoveryStatus struct {
 	StaleReason *string `json:"staleReason,omitempty"`
 	// The webhooks that are failing to take an event. All later events wait behind it.
 	WebhookErrors []WebhookError `json:"webhookErrors"`
-	// The latest complete listing of any backend; null before the first.
+	// The latest successful poll of any backend; null before the first.
 	LastSyncAt *time.Time `json:"lastSyncAt,omitempty"`
 	// The answering coordinator's clock, against which to measure the age of other times.
 	ServerTime time.Time `json:"serverTime"`
