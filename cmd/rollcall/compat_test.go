@@ -19,8 +19,8 @@ import (
 
 // dryRun takes rollcall's command line, and stops before the command runs.
 type dryRun struct {
-	Commands commands `embed:""`
-	parsed   *kong.Context
+	kong.Plugins
+	parsed *kong.Context
 }
 
 func (d *dryRun) AfterApply(parsed *kong.Context) error {
@@ -28,9 +28,21 @@ func (d *dryRun) AfterApply(parsed *kong.Context) error {
 	return errors.New("not run")
 }
 
-// parse returns nil if the arguments are refused.
+// parse returns nil if the arguments are refused. Building the commands is most of its time, so
+// it builds only the named one, and coordinator if a config file may have that table.
 func parse(t *testing.T, environ []string, args ...string) *kong.Context {
-	var d dryRun
+	all := reflect.VisibleFields(reflect.TypeFor[commands]())
+	named := func(command reflect.StructField) bool { return strings.EqualFold(command.Name, args[0]) }
+	if slices.ContainsFunc(all, named) {
+		all = slices.DeleteFunc(all, func(command reflect.StructField) bool {
+			return !named(command) && (environ == nil || command.Name != "Coordinator")
+		})
+	}
+	return parseAs(t, reflect.StructOf(all), environ, args...)
+}
+
+func parseAs(t *testing.T, grammar reflect.Type, environ []string, args ...string) *kong.Context {
+	d := dryRun{Plugins: kong.Plugins{reflect.New(grammar).Interface()}}
 	cli.Main(t.Context(), &d, cli.Process{Args: args, Environ: environ, Stdout: io.Discard, Stderr: io.Discard})
 	return d.parsed
 }
@@ -153,7 +165,7 @@ func describeCommand(t *testing.T, node *kong.Node, spelling string, flags, keys
 func TestFlagsAndConfigKeysOnlyGrow(t *testing.T) {
 	t.Parallel()
 	flags, keys := compattest.Facts{}, compattest.Facts{}
-	for _, node := range parse(t, nil, "workers").Model.Children {
+	for _, node := range parseAs(t, reflect.TypeFor[commands](), nil, "workers").Model.Children {
 		for _, name := range append([]string{node.Name}, node.Aliases...) {
 			describeCommand(t, node, name, flags, keys)
 		}
