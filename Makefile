@@ -5,8 +5,9 @@ GOLANGCI_LINT ?= golangci-lint
 GORELEASER ?= goreleaser
 STEADY ?= 20m
 FLEET ?= 10000
-# The race detector needs a C compiler; without one the tests run unraced.
-RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The race detector needs a C compiler; without one the tests run unraced. It cannot see
+# the memory of SQLite's translated C, which it would only make slow to build and to run.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race -gcflags=modernc.org/sqlite/lib=-race=false)
 # The version is the commit's tag, or else its time and hash. Both are empty outside a clone.
 VERSION = $(shell exec 2>/dev/null; git describe --tags --exact-match --match 'v[0-9]*' --dirty || \
 	TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h)
@@ -37,8 +38,8 @@ lint: ## Vet and lint the Go code, tests included
 	CGO_ENABLED=0 $(GOLANGCI_LINT) run --allow-serial-runners
 
 generate: ## Regenerate the GraphQL server and the Go client from graph/schema
-	go tool gqlgen generate
-	go tool genqlient cmd/internal/client/genqlient.yaml
+	CGO_ENABLED=0 go tool gqlgen generate
+	CGO_ENABLED=0 go tool genqlient cmd/internal/client/genqlient.yaml
 
 $(BROWSER)/node_modules: $(BROWSER)/package-lock.json
 	cd $(BROWSER) && npm ci --prefer-offline --no-audit --no-fund
