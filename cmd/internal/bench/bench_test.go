@@ -165,6 +165,7 @@ func (r *run) compareSizes(size int, s, smallest *stage) {
 		r.results.compare(fmt.Sprintf("Join%s, p%.0f", at, 100*q), "ms", s.join.at(q), "at 100", smallest.join.at(q), atMost(1.5))
 		r.results.compare(fmt.Sprintf("Leave%s, p%.0f", at, 100*q), "ms", s.leave.at(q), "at 100", smallest.leave.at(q), atMost(1.5))
 	}
+	r.results.compare("The floor's join"+at+", p99", "ms", s.floorJoin.at(0.99), "at 100", smallest.floorJoin.at(0.99), nil)
 	r.results.compare("A filtered page of 100"+at, "ms", s.page, "at 100", smallest.page, atMost(2))
 	r.results.compare("The same with `count`", "ms", s.countedPage, "at 100", smallest.countedPage, nil)
 }
