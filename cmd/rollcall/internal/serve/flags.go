@@ -41,7 +41,7 @@ type Settings struct {
 	AllowOrigin       []string `placeholder:"ORIGIN" group:"Access" help:"Page that may embed or call us, such as https://admin.example.com. Repeatable."`
 
 	ServiceGroup       string        `default:"appproxy-worker" group:"Reconciliation" help:"Group under which workers announce."`
-	PollInterval       time.Duration `default:"10s" group:"Reconciliation" help:"Time between full listings."`
+	PollInterval       time.Duration `default:"10s" group:"Reconciliation" help:"Time between polls of each registry."`
 	StaleAfter         time.Duration `default:"300s" group:"Reconciliation" help:"How long a record with no TTL or lease counts without a new heartbeat."`
 	LossGrace          time.Duration `default:"90s" zero:"" group:"Reconciliation" help:"How long missing workers keep their status after a registry's outage."`
 	DirectRegistration string        `enum:"enabled,deprecated,disabled" default:"enabled" group:"Reconciliation" help:"One of ${enum}."`
