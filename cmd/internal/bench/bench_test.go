@@ -99,7 +99,7 @@ func (r *run) measureStage(size int) *stage {
 	if size < headlineFleet {
 		r.measureFirstSync(size, 1)
 	} else {
-		repeats := max(1, rounds*headlineFleet/size)
+		repeats := max(1, 3*headlineFleet/size)
 		r.compareFirstSync(size, repeats)
 		raw := r.compareListing(size, 3*repeats)
 		rows, checks := r.measureIdlePolls()

@@ -40,7 +40,7 @@ func (r *run) measureExodus() {
 
 	floorAnnouncer := r.store.announcer(floorGroup)
 	var took, floorTook figure
-	for range 3 {
+	for start := time.Now(); len(took) < 3 && time.Since(start) < 20*time.Second; { // one round of etcd's is longer
 		first := r.newcomers(leavers)
 		join := func(a ports.Announcer) func() {
 			return func() {
@@ -69,8 +69,8 @@ func (r *run) measureFanOut() {
 	defer floor.leave()
 	defer stalled.leave()
 	broadcast := floor.bareSockets(subscribers)
-	for range subscribers {
-		ours.listen(ours.subscribe(r.coordinator, statusSubscription))
+	for _, conn := range ours.subscribeMany(r.coordinator, statusSubscription, subscribers) {
+		ours.listen(conn)
 	}
 	measure := func() (took, floorTook samples) {
 		for range rounds {

@@ -11,6 +11,6 @@ func (r *run) measurePage(connectionFields string) figure {
 	query := `{ workers(filter: {status: [ALIVE], protocol: [HTTP]}, first: 100) { ` + connectionFields + ` nodes { ` + plainFields + `
 		warnings { code message } history { cursor status } availability { uptime flaps } } } }`
 	return repeat(rounds, func() float64 {
-		return repeat(20, func() float64 { return timed(func() { r.post(query) }) }).median()
+		return repeat(5, func() float64 { return timed(func() { r.post(query) }) }).median()
 	})
 }

@@ -42,15 +42,27 @@ func (a *audience) dial(url string) *websocket.Conn {
 
 // subscribe returns a connection that has subscribed and is not being read.
 func (a *audience) subscribe(c *coordinator, query string) *websocket.Conn {
+	return a.subscribeMany(c, query, 1)[0]
+}
+
+// subscribeMany waits for all at once, since a scrape takes longer than a subscription.
+func (a *audience) subscribeMany(c *coordinator, query string, count int) (conns []*websocket.Conn) {
+	want := c.metric("rollcall_subscribers") + float64(count)
+	for range count {
+		conns = append(conns, a.ask(c, query))
+	}
+	c.Await("the subscriptions", func() bool { return c.metric("rollcall_subscribers") >= want })
+	return conns
+}
+
+func (a *audience) ask(c *coordinator, query string) *websocket.Conn {
 	ctx, conn := a.t.Context(), a.dial(c.URL+"/graphql")
-	before := c.metric("rollcall_subscribers")
 	must(a.t, conn.Write(ctx, websocket.MessageText, []byte(`{"type":"connection_init"}`)))
 	_, _, err := conn.Read(ctx)
 	must(a.t, err)
 	message, err := json.Marshal(map[string]any{"id": "1", "type": "subscribe", "payload": map[string]string{"query": query}})
 	must(a.t, err)
 	must(a.t, conn.Write(ctx, websocket.MessageText, message))
-	c.Await("the subscription", func() bool { return c.metric("rollcall_subscribers") > before })
 	return conn
 }
 
