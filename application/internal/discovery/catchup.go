@@ -55,7 +55,11 @@ func (t *Tracker) present() int { return len(t.entries) - t.inState[liveness.End
 func (t *Tracker) onCatchUpEnded(end catchUpEnded) {
 	l := &t.lister
 	l.catchingUp = false
-	if l.wanted = l.wanted || end.err != nil; t.needsListing() {
+	if end.err != nil {
+		t.backend.log.Debug("cannot check the watch, so this poll is a listing", "error", end.err)
+		l.wanted = true
+	}
+	if t.needsListing() {
 		return // which is still due
 	}
 	for id := range t.rejected {
