@@ -115,7 +115,11 @@ func (u *update) planAndWrite(ctx context.Context, tx *transaction) (saves, unwr
 			continue
 		}
 		decided[authority] = true
-		s, err := u.plan(cmp.Or(found[authority], &joinedRows{Name: authority}), tx.now)
+		before := found[authority]
+		if before == nil {
+			before = &joinedRows{Name: authority}
+		}
+		s, err := u.plan(before, tx.now)
 		if err != nil {
 			return nil, nil, err
 		}
